@@ -1,0 +1,1 @@
+"""What a project allows. Decides without Docker, git or network."""

@@ -1,0 +1,1 @@
+"""Containers, their environments and their one stream. Knows nothing of models, issues or policy files."""
