@@ -1,0 +1,78 @@
+"""The lines that a user consents to. Each states its whole effect, so a changed effect is a new line."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from policies.schema import Policy, PolicyFile
+
+LIMITS = {"sandbox": ("memory", "cpus", "pids"), "budget": ("steps", "tool_calls", "tokens", "minutes", "usd")}
+
+
+def widenings(project: PolicyFile, preset: Policy, policy: Policy) -> tuple[str, ...]:
+    """All that the project sets, except plain narrowing. Limits count as the ceiling leaves them."""
+    lines = [*_environment(project), *_paths(project, preset), *_grants(project), *_raised_limits(preset, policy)]
+    return tuple(dict.fromkeys(lines))
+
+
+def show_limit(name: str, value: float) -> str:
+    if name == "memory":
+        for unit, size in (("g", 2**30), ("m", 2**20)):
+            if value % size == 0:
+                return f"{int(value) // size}{unit}"
+    return str(value).removesuffix(".0")
+
+
+def _quoted(value: str | Sequence[str]) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _environment(project: PolicyFile) -> Iterator[str]:
+    if project.sandbox.image:
+        yield f"sandbox.image: {project.sandbox.image}"
+    if project.sandbox.dockerfile:
+        yield f"sandbox.dockerfile: {project.sandbox.dockerfile}"
+    for name, value in sorted(project.sandbox.env.items()):
+        yield f"sandbox.env: {name}={_quoted(value)}"
+    if project.setup.commands == []:
+        yield "setup.commands: [] (no set-up)"
+    elif project.setup.commands:
+        reach = "any named host" if project.setup.network is None else "the hosts of setup.network"
+        yield f"setup.commands: {_quoted(project.setup.commands)} (may reach {reach})"
+    if project.setup.network == []:
+        yield "setup.network: [] (no hosts)"
+    yield from (f"setup.network: {host}" for host in project.setup.network or ())
+    if project.checks.commands == []:
+        yield "checks.commands: [] (no checks)"
+    elif project.checks.commands:
+        yield f"checks.commands: {_quoted(project.checks.commands)}"
+
+
+def _paths(project: PolicyFile, preset: Policy) -> Iterator[str]:
+    for key, patterns in (("hidden", project.paths.hidden), ("read_only", project.paths.read_only)):
+        # Entries after the last exception only narrow, so they can be added freely.
+        if exceptions := [index for index, pattern in enumerate(patterns) if pattern.startswith("!")]:
+            shown = _quoted(patterns[: exceptions[-1] + 1])
+            yield f"paths.{key}: {shown} (each ! lifts the preset's rules and the entries before it)"
+    yield from _granted_paths("include", project.paths.include)
+    if preset.paths.writable is not None:
+        yield from _granted_paths("writable", project.paths.writable or [])
+
+
+def _granted_paths(key: str, patterns: list[str]) -> Iterator[str]:
+    if any(pattern.startswith("!") for pattern in patterns):
+        yield f"paths.{key}: in this order, {_quoted(patterns)}"
+    else:
+        yield from (f"paths.{key}: {pattern}" for pattern in patterns)
+
+
+def _grants(project: PolicyFile) -> Iterator[str]:
+    yield from (f"commands.allow: {rule.prefix}" for rule in project.commands.allow)
+    yield from (f"network.allow: {host}" for host in project.network.allow)
+
+
+def _raised_limits(preset: Policy, policy: Policy) -> Iterator[str]:
+    for table, names in LIMITS.items():
+        for name in names:
+            usual, value = (getattr(getattr(source, table), name) for source in (preset, policy))
+            if usual is not None and value > usual:
+                yield f"{table}.{name}: {show_limit(name, value)} (raised from {show_limit(name, usual)})"

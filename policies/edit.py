@@ -1,0 +1,45 @@
+"""Saving a grant to a policy file without disturbing the rest of it."""
+
+from collections.abc import MutableMapping, Sequence
+from typing import Any, Literal
+
+from policies.hosts import project_pattern
+from policies.schema import PolicyError, RuleTable
+
+
+def with_allowed(text: str, key: Literal["commands", "network"], entries: Sequence[str]) -> str:
+    """The file's text with the entries in `key`.allow. Comments, a BOM and line endings stay. Raises PolicyError."""
+    import tomlkit
+    from tomlkit.items import AoT
+
+    body = text.removeprefix("\ufeff")
+    try:
+        document = tomlkit.parse(body.replace("\r\n", "\n"))
+        allowed = _child(_child(document, key, tomlkit.table()), "allow", tomlkit.array())
+        if not isinstance(allowed, list):
+            raise ValueError("it is not a list")
+        present = {
+            _canonical(key, _child(entry, "prefix", "") if isinstance(entry, dict) else entry) for entry in allowed
+        }
+        missing = [new for new in dict.fromkeys(_canonical(key, entry) for entry in entries) if new not in present]
+    except ValueError as error:
+        raise PolicyError(f"Cannot add to {key}.allow: {error}. Edit the policy file by hand.") from error
+    if not missing:
+        return text
+    for entry in missing:
+        allowed.append({"prefix": entry} if isinstance(allowed, AoT) else entry)
+    newline = "\r\n" if "\r\n" in body else "\n"
+    return text.removesuffix(body) + tomlkit.dumps(document).replace("\n", newline)
+
+
+def _child(table: object, name: str, empty: object) -> Any:
+    if not isinstance(table, MutableMapping):
+        raise ValueError("it is not in a table")
+    key = next((key for key in table if key.lower() == name), name)
+    if key not in table:
+        table[key] = empty
+    return table[key]
+
+
+def _canonical(key: str, entry: object) -> str:
+    return RuleTable(prefix=str(entry)).prefix if key == "commands" else project_pattern(str(entry))

@@ -1,0 +1,315 @@
+"""What a policy file and the ceiling may say, and the frozen policy that they resolve to."""
+
+import re
+import shlex
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from policies.gate import path_fault
+from policies.globs import parse_glob
+from policies.hosts import canonical_pattern, project_pattern
+
+# Keys that nothing enforces yet. A project or ceiling that sets one is refused, so that nobody relies on it.
+NOT_ENFORCED = frozenset(
+    {
+        "budget.usd",
+        "network.allow",
+        "paths.hidden",
+        "paths.include",
+        "paths.read_only",
+        "paths.writable",
+        "setup.network",
+    }
+)
+
+MIN_MEMORY = 16 * 2**20
+MAX_ENTRIES = 2000
+
+
+class PolicyError(Exception):
+    """A policy cannot be used. The message names the file, the key and the next step."""
+
+
+def _one_line(text: str) -> str:
+    if re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", text):
+        raise ValueError("must be one line, without control characters")
+    return text
+
+
+def _no_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not hold a NUL character")
+    return text
+
+
+def _glob(text: str) -> str:
+    parse_glob(text)
+    return text
+
+
+def _repo_path(text: str) -> str:
+    path = text.removeprefix("./")
+    if fault := path_fault(path):
+        raise ValueError(f"{fault}; give a path inside the repository, such as docker/Dockerfile")
+    return path
+
+
+def _word_prefix(text: str) -> str:
+    words = shlex.split(text)
+    if not words or not words[0]:
+        raise ValueError('is empty; give the first words of a command, such as "make test"')
+    if re.search(r"[*|&;<>`$()]", re.sub(r"""'[^']*'|"[^"]*"|\\.""", "", text)):
+        raise ValueError('takes the first words of one command, such as "git push", without wildcards or operators')
+    if re.match(r"\w+=", words[0]):
+        raise ValueError("must start with the command's name; leave out the variable assignment")
+    return shlex.join(words)
+
+
+def _variable_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
+        raise ValueError("is not a variable name; use letters, digits and _")
+    return text
+
+
+def _memory(value: object) -> object:
+    if isinstance(value, str):
+        size = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", value.strip().lower())
+        if not size:
+            raise ValueError('is not a size; write it like "512m" or "2g"')
+        value = int(float(size[1]) * 1024 ** " kmgt".index(size[2] or " "))
+    if isinstance(value, int) and value < MIN_MEMORY:
+        raise ValueError('is too little to start a sandbox; give a unit and at least "16m", such as "2g"')
+    return value
+
+
+def _lower_case(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _rule_table(value: object) -> object:
+    return {"prefix": value} if isinstance(value, str) else value
+
+
+PresetName = Literal["default", "strict", "read-only"]
+_Preset = Annotated[PresetName, BeforeValidator(_lower_case)]
+_Line = Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_one_line)]
+_Script = Annotated[str, Field(min_length=1), AfterValidator(_no_nul)]
+_Globs = Annotated[list[Annotated[_Line, AfterValidator(_glob)]], Field(max_length=MAX_ENTRIES)]
+_Hosts = Annotated[list[Annotated[_Line, AfterValidator(project_pattern)]], Field(max_length=MAX_ENTRIES)]
+_Count = Annotated[int, Field(gt=0, lt=2**63)]
+_Amount = Annotated[float, Field(gt=0, le=10**9, allow_inf_nan=False)]
+_Memory = Annotated[int, Field(lt=2**63), BeforeValidator(_memory, json_schema_input_type=str | int)]
+
+
+class Table(BaseModel):
+    """A table as people write it."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
+
+
+class RuleTable(Table):
+    """A command rule with a reason and examples."""
+
+    prefix: Annotated[_Line, AfterValidator(_word_prefix)] = Field(description="The first words of a command.")
+    reason: _Line | None = Field(None, description="Shown to the user and the model when the rule decides.")
+    match: list[_Script] = Field([], max_length=50, description="Commands that the rule must match.")
+    no_match: list[_Script] = Field([], max_length=50, description="Commands that the rule must not match.")
+
+
+_Rules = Annotated[
+    list[Annotated[RuleTable, BeforeValidator(_rule_table, json_schema_input_type=str | RuleTable)]],
+    Field(max_length=MAX_ENTRIES),
+]
+
+
+class LimitsTable(Table):
+    """What one sandbox may use."""
+
+    memory: _Memory | None = Field(None, description='Memory limit, such as "512m" or "2g". Preset: "4g".')
+    cpus: Annotated[_Amount, Field(ge=0.01)] | None = Field(None, description="CPU limit. Preset: 2.")
+    pids: _Count | None = Field(None, description="Limit on processes and threads. Preset: 1024.")
+
+
+class SandboxTable(LimitsTable):
+    """The container that runs every tool."""
+
+    image: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:/@-]*$", max_length=500)] | None = Field(
+        None, description="The image to run in. Not together with dockerfile."
+    )
+    dockerfile: Annotated[_Line, AfterValidator(_repo_path)] | None = Field(
+        None, description="A Dockerfile to build the image from, relative to the repository's root."
+    )
+    env: dict[Annotated[str, AfterValidator(_variable_name)], Annotated[str, AfterValidator(_no_nul)]] = Field(
+        {}, description="Variables for every command. Values are literal: nothing comes from the host."
+    )
+
+
+class SetupTable(Table):
+    """Installing dependencies, before the agent starts."""
+
+    commands: list[_Script] | None = Field(None, description="Shell commands, in order. [] is none; absent detects.")
+    network: _Hosts | None = Field(None, description="The hosts that set-up may reach. Absent is any named host.")
+
+
+class PathLimitsTable(Table):
+    """Paths kept from the agent, in gitignore syntax."""
+
+    hidden: _Globs = Field([], description="Files that are absent from the sandbox.")
+    read_only: _Globs = Field([], description="Files that may not be created, changed or deleted.")
+
+
+class PathsTable(PathLimitsTable):
+    """What the agent sees and may change, in gitignore syntax."""
+
+    writable: _Globs | None = Field(None, description="The only files that may change. Absent is all the rest.")
+    include: _Globs = Field([], description="Files let in although git ignores them or the preset hides them.")
+
+
+class CommandLimitsTable(Table):
+    """Commands that do not start unasked, as word prefixes."""
+
+    ask: _Rules = Field([], description="Commands that ask every time, even where an allow rule matches.")
+    deny: _Rules = Field([], description="Commands that are refused.")
+
+
+class CommandsTable(CommandLimitsTable):
+    """Word prefixes. The strictest match wins, and an unlisted command asks."""
+
+    allow: _Rules = Field([], description="Commands that start without asking.")
+
+
+class NetworkTable(Table):
+    """The network while the agent works."""
+
+    allow: _Hosts = Field([], description='Reachable hosts, such as "api.example.com" or "*.example.org:443".')
+
+
+class ChecksTable(Table):
+    """What verifies a proposal."""
+
+    commands: list[_Script] | None = Field(None, description="Shell commands. [] is none; absent detects.")
+
+
+class BudgetTable(Table):
+    """What one task may spend."""
+
+    steps: _Count | None = Field(None, description="Model requests. Preset: 60.")
+    tool_calls: _Count | None = Field(None, description="Tool calls. Preset: 200.")
+    tokens: _Count | None = Field(None, description="Input and output tokens. Preset: 3,000,000.")
+    minutes: _Amount | None = Field(None, description="Working time, without waits for a human. Preset: 30.")
+    usd: _Amount | None = Field(None, description="Model cost in US dollars. Preset: no limit.")
+
+
+class PolicyFile(Table):
+    """A project's .coder/policy.toml. Every key is optional, and lists add to the preset's."""
+
+    extends: _Preset = Field("default", description="The preset to start from.")
+    sandbox: SandboxTable = Field(default_factory=SandboxTable, description=SandboxTable.__doc__)
+    setup: SetupTable = Field(default_factory=SetupTable, description=SetupTable.__doc__)
+    paths: PathsTable = Field(default_factory=PathsTable, description=PathsTable.__doc__)
+    commands: CommandsTable = Field(default_factory=CommandsTable, description=CommandsTable.__doc__)
+    network: NetworkTable = Field(default_factory=NetworkTable, description=NetworkTable.__doc__)
+    checks: ChecksTable = Field(default_factory=ChecksTable, description=ChecksTable.__doc__)
+    budget: BudgetTable = Field(default_factory=BudgetTable, description=BudgetTable.__doc__)
+
+
+class HostLimitsTable(Table):
+    """The bound on every network grant."""
+
+    allow: list[Annotated[_Line, AfterValidator(canonical_pattern)]] | None = Field(
+        None, description="The only hosts that may ever be granted. Absent is any."
+    )
+
+
+class CeilingTable(Table):
+    """The [ceiling] of the user's settings, which binds every policy."""
+
+    preset: _Preset = Field("default", description="The loosest preset that a policy starts from.")
+    sandbox: LimitsTable = Field(default_factory=LimitsTable, description="The highest limits.")
+    paths: PathLimitsTable = Field(default_factory=PathLimitsTable, description="Rules that no project undoes.")
+    commands: CommandLimitsTable = Field(default_factory=CommandLimitsTable, description="Rules for every project.")
+    network: HostLimitsTable = Field(default_factory=HostLimitsTable, description=HostLimitsTable.__doc__)
+    budget: BudgetTable = Field(default_factory=BudgetTable, description="The highest budgets.")
+
+
+def json_schema() -> dict[str, Any]:
+    """The JSON Schema of a project's policy file, for editors."""
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **PolicyFile.model_json_schema()}
+
+
+class Resolved(BaseModel):
+    """A part of the policy that a task runs under."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Sandbox(Resolved):
+    image: str | None = None
+    dockerfile: str | None = None
+    memory: int = 4 * 2**30
+    cpus: float = 2.0
+    pids: int = 1024
+    env: dict[str, str] = {}
+
+
+class Setup(Resolved):
+    commands: tuple[str, ...] | None = None
+    network: tuple[str, ...] | None = None
+
+
+class PathLayer(Resolved):
+    """Rules that are read together: `!` and `include` reach no further than their own layer."""
+
+    default_hidden: tuple[str, ...] = ()  # The preset's; unlike `hidden`, `include` lifts these.
+    hidden: tuple[str, ...] = ()
+    read_only: tuple[str, ...] = ()
+    writable: tuple[str, ...] | None = None
+    include: tuple[str, ...] = ()
+
+
+class Paths(PathLayer):
+    bounds: tuple[PathLayer, ...] = ()  # Each must agree too: the ceiling, and what a resume added.
+
+
+class Rule(Resolved):
+    prefix: str
+    reason: str | None = None
+
+
+class Commands(Resolved):
+    allow: tuple[Rule, ...] = ()
+    ask: tuple[Rule, ...] = ()
+    deny: tuple[Rule, ...] = ()
+    reading: tuple[str, ...] = ()  # Prefixes that are allowed in the forms that only read.
+    scripting: bool = False  # Whether `reading` in any form, redirects, variables and local scripts are allowed.
+
+
+class Network(Resolved):
+    allow: tuple[str, ...] = ()
+    bounds: tuple[tuple[str, ...], ...] = ()  # A host may be granted only if each of these lists matches it.
+
+
+class Checks(Resolved):
+    commands: tuple[str, ...] | None = None
+
+
+class Budget(Resolved):
+    steps: int = 60
+    tool_calls: int = 200
+    tokens: int = 3_000_000
+    minutes: float = 30.0
+    usd: float | None = None
+
+
+class Policy(Resolved):
+    """Preset, project and ceiling in one value, which round-trips through JSON."""
+
+    preset: PresetName = "default"
+    sandbox: Sandbox = Field(default_factory=Sandbox)
+    setup: Setup = Field(default_factory=Setup)
+    paths: Paths = Field(default_factory=Paths)
+    commands: Commands = Field(default_factory=Commands)
+    network: Network = Field(default_factory=Network)
+    checks: Checks = Field(default_factory=Checks)
+    budget: Budget = Field(default_factory=Budget)
