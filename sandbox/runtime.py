@@ -1,0 +1,83 @@
+"""The runtime volume: the guest with its own Python, ripgrep, git and bash, which run in any image that has `sh`."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import tarfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import docker
+from docker.errors import APIError, NotFound
+from docker.types import Mount
+
+from sandbox.errors import SandboxError
+
+_ROOT = "/.coder"
+_SCRIPT = (Path(__file__).parent / "scripts" / "fill_runtime.sh").read_text(encoding="utf-8")
+_FILLED = "The runtime is complete."
+
+# The loader becomes the program it is given, so Python is PID 1.
+GUEST_COMMAND: list[str] = [
+    *(f"{_ROOT}/lib/ld.so", "--inhibit-cache", "--library-path", f"{_ROOT}/lib"),
+    *(f"{_ROOT}/python/bin/python3", "-I", "-S", "-B", "-X", "utf8", "-c"),
+    f"import runpy, sys; sys.path.append('{_ROOT}/app'); runpy.run_module('guest', run_name='__main__')",
+]
+RECIPE_VERSION: str = hashlib.sha256("\0".join([_SCRIPT, *GUEST_COMMAND]).encode()).hexdigest()[:12]
+
+
+def fill_runtime(
+    api: docker.APIClient, base_image: str, volume: str, guest_files: Mapping[str, bytes], labels: Mapping[str, str]
+) -> None:
+    """Fill the empty `volume` from `base_image`. After a SandboxError it is partly filled and must be discarded."""
+    try:
+        # The engine removes the container even if this process is killed, so success is read from the output.
+        container = api.create_container(
+            base_image,
+            entrypoint=["sh", "-euc", f"{_SCRIPT}\necho '{_FILLED}'"],
+            user="0:0",
+            labels=dict(labels),
+            use_config_proxy=False,
+            host_config=api.create_host_config(
+                network_mode="none", auto_remove=True, mounts=[Mount(_ROOT, volume, no_copy=True)]
+            ),
+        )["Id"]
+        try:
+            api.put_archive(container, _ROOT, _guest_archive(guest_files))
+            stream = api.attach(container, stream=True)
+            api.start(container)
+            output = b"".join(stream).decode(errors="replace").strip()
+        finally:
+            _remove(api, container)
+    except APIError as error:
+        raise SandboxError(
+            f"The engine could not prepare the sandbox's runtime: {error.explanation}. Run `coder doctor`."
+        ) from error
+    if _FILLED not in output:
+        raise SandboxError(
+            f"Copying the sandbox's runtime out of the base image failed:\n{output[-2000:]}\n"
+            "Check that the engine has free disk space, then try again."
+        )
+
+
+def _guest_archive(guest_files: Mapping[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, source in guest_files.items():
+            member = tarfile.TarInfo(f"app/guest/{name}")
+            member.size = len(source)
+            archive.addfile(member, io.BytesIO(source))
+    return buffer.getvalue()
+
+
+def _remove(api: docker.APIClient, container: str) -> None:
+    """Return once the container is gone, and with it its hold on the volume."""
+    with suppress(NotFound):
+        try:
+            api.remove_container(container, force=True)
+        except APIError as error:
+            if error.status_code != 409:  # The engine is already removing it.
+                raise
+            api.wait(container, timeout=60, condition="removed")

@@ -1,0 +1,15 @@
+# Adds the sandbox user, the virtualenv and the bytecode cache to an image that has its packages.
+echo "==> Preparing the virtualenv"
+apt-get clean
+rm -rf /var/lib/apt/lists/*
+
+groupadd --non-unique --gid 1000 agent
+useradd --non-unique --uid 1000 --gid 1000 --create-home --home-dir /home/agent --shell /bin/bash agent
+
+export PYTHONPYCACHEPREFIX=/var/cache/pycache
+/usr/bin/python3 -m venv /opt/venv
+# From Python 3.12 on, a new virtualenv has no setuptools.
+/opt/venv/bin/pip install --quiet --no-cache-dir --no-index --find-links /usr/share/python-wheels setuptools
+stdlib=$(/usr/bin/python3 -c 'import os; print(os.path.dirname(os.__file__))')
+/opt/venv/bin/python -m compileall -q -j 0 "$stdlib" /opt/venv/lib
+chown -R 1000:1000 /opt/venv "$PYTHONPYCACHEPREFIX"
