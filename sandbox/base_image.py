@@ -43,11 +43,11 @@ def ensure_base_image(api: docker.APIClient, source: str | None, progress: Calla
     source = source or DEFAULT_SOURCE
     if image := _find(api, base_tag(source)):
         return image
-    try:
-        if not _find(api, source):
+    if not _find(api, source):
+        try:
             pull(api, source, progress)
-    except SandboxError as failure:
-        return _without_registry(api, failure, progress)
+        except SandboxError as failure:
+            return _without_registry(api, failure, progress)
     return _build(api, source, _FROM_ARCHIVE, base_tag(source), progress)
 
 
@@ -134,7 +134,9 @@ def _find(api: docker.APIClient, reference: str) -> str | None:
     except NotFound:
         return None
     except APIError as error:
-        raise SandboxError(f"Could not look up the image {reference}: {_cause(error)}. Check its name.") from error
+        raise SandboxError(
+            f"Could not look up the image {reference}: {_cause(error)}. Check CODER_BASE_IMAGE, if it is set."
+        ) from error
 
 
 def _image_id(api: docker.APIClient, reference: str) -> str:

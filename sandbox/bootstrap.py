@@ -166,12 +166,22 @@ def apt_settings(indexes: Sequence[Index]) -> dict[str, bytes]:
         if (uri := _shareable_uri(index.uri))
     ]
     files = {"sources.list": "".join(dict.fromkeys(lines)).encode()}
-    # A mirror may be signed with its owner's key.
     for definition in {index.defined_in for index in indexes}:
         with suppress(OSError):
-            for keyring in re.findall(r"(?im)^[^#\n]*signed-by[=:] *(/[^\s,\]]+)", definition.read_text()):
-                files[f"trusted.gpg.d/host-{Path(keyring).name}"] = Path(keyring).read_bytes()
+            files |= _signing_keys(definition)
     return files
+
+
+def _signing_keys(definition: Path) -> dict[str, bytes]:
+    """The public keys that the host trusts for these sources. A mirror may be signed by its owner."""
+    named = re.findall(r"(?im)^[^#\n]*signed-by[=:] *(/[^\s,\]]+)", definition.read_text(errors="replace"))
+    keyrings = [Path(name) for name in named] or Path("/etc/apt/trusted.gpg.d").glob("*.*")
+    # apt tells the two formats apart by suffix, and ignores any other.
+    return {
+        f"trusted.gpg.d/host-{keyring.stem}.{'asc' if keyring.suffix == '.asc' else 'gpg'}": keyring.read_bytes()
+        for keyring in keyrings
+        if keyring.suffix in (".asc", ".gpg", ".pgp")
+    }
 
 
 def _shareable_uri(uri: str) -> str | None:

@@ -19,11 +19,17 @@ _ROOT = "/.coder"
 _SCRIPT = (Path(__file__).parent / "scripts" / "fill_runtime.sh").read_text(encoding="utf-8")
 _FILLED = "The runtime is complete."
 
+# What `-m guest` does, without the 7 ms that runpy spends on imports.
+_RUN_GUEST = (
+    f"import sys; sys.path.append('{_ROOT}/app'); import guest; "
+    "__spec__ = sys.meta_path[-1].find_spec('guest.__main__', guest.__path__); __file__ = __spec__.origin; "
+    "exec(__spec__.loader.get_code(__spec__.name))"
+)
 # The loader becomes the program it is given, so Python is PID 1.
 GUEST_COMMAND: list[str] = [
     *(f"{_ROOT}/lib/ld.so", "--inhibit-cache", "--library-path", f"{_ROOT}/lib"),
     *(f"{_ROOT}/python/bin/python3", "-I", "-S", "-B", "-X", "utf8", "-c"),
-    f"import runpy, sys; sys.path.append('{_ROOT}/app'); runpy.run_module('guest', run_name='__main__')",
+    _RUN_GUEST,
 ]
 RECIPE_VERSION: str = hashlib.sha256("\0".join([_SCRIPT, *GUEST_COMMAND]).encode()).hexdigest()[:12]
 
