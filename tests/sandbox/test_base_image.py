@@ -154,7 +154,7 @@ def test_pull_fetches_an_image(api):
 
 
 def test_pull_reports_a_failure_that_comes_midway(api):
-    with registry(api.version()["Arch"], damaged=True) as reference, pytest.raises(SandboxError, match="match|diff"):
+    with registry(api.version()["Arch"], damaged=True) as reference, pytest.raises(SandboxError, match=r"match|diff"):
         pull(api, reference, print)
 
 
