@@ -1,0 +1,132 @@
+"""How every container that runs the guest is confined and started."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import docker
+
+from sandbox.engine import discard_container, owned
+from sandbox.guest.layout import HOME, RUNTIME, USER_ID, WORKSPACE
+from sandbox.runtime import GUEST_COMMAND
+from sandbox.session import REQUEST_SECONDS, Sandbox
+from sandbox.stream import Stream, TunnelHandler
+
+PYCACHE = "/var/cache/pycache"
+MAX_WRITTEN_FILE = 2 << 30
+# What package managers need in order to install as root.
+INSTALLER_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"]
+BASE_ENV = {
+    "HOME": HOME,
+    "USER": "agent",
+    "LANG": "C.UTF-8",
+    "TERM": "dumb",
+    "PAGER": "cat",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_EDITOR": "true",
+    # Bytecode beside the sources would copy every package folder into the overlay and slow each scan.
+    "PYTHONPYCACHEPREFIX": PYCACHE,
+}
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """What a sandbox gets. `env` and `files` travel over the stream, so neither the engine nor an image keeps them."""
+
+    memory: int = 4 << 30
+    cpus: float = 2
+    pids: int = 1024
+    env: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    ports: Mapping[int, TunnelHandler] = field(default_factory=dict)
+
+
+def volume_mount(target: str, name: str = "", *, read_only: bool = False, **options: str) -> dict[str, Any]:
+    """With no name the volume is anonymous, and goes with the last container that uses it."""
+    volume: dict[str, Any] = {"NoCopy": True}
+    if not name:
+        volume |= {"Labels": owned("draft"), "DriverConfig": {"Name": "local", "Options": options}}
+    return {"Type": "volume", "Source": name, "Target": target, "ReadOnly": read_only, "VolumeOptions": volume}
+
+
+def create_container(api: docker.APIClient, image: str, kind: str, host: dict[str, Any], **config: Any) -> str:
+    # The raw form, because docker-py's own would add the user's proxy settings to the environment.
+    created = api.create_container_from_config(
+        {
+            "Image": image,
+            "Entrypoint": GUEST_COMMAND,
+            "Cmd": [],
+            "Labels": owned(kind),
+            "Healthcheck": {"Test": ["NONE"]},
+            "HostConfig": {"NetworkMode": "none", "LogConfig": {"Type": "none"}, **host},
+            **config,
+        }
+    )
+    return str(created["Id"])
+
+
+def create_guest(
+    api: docker.APIClient,
+    image: str,
+    runtime: str,
+    limits: Confinement,
+    *,
+    mounts: Sequence[dict[str, Any]],
+    installer: bool = False,
+    scratch: Sequence[str] = (),
+    **host: Any,
+) -> str:
+    """`installer` makes it root, for set-up alone. `scratch` folders live in memory, like /tmp."""
+    in_memory = f"rw,exec,nosuid,nodev,size={limits.memory // 4},mode=1777"
+    host |= {
+        "AutoRemove": True,
+        "Init": False,
+        "IpcMode": "private",
+        "CapDrop": ["ALL"],
+        "CapAdd": INSTALLER_CAPABILITIES if installer else [],
+        "SecurityOpt": ["no-new-privileges"],
+        "Memory": limits.memory,
+        "MemorySwap": limits.memory,
+        # A quota, unlike NanoCpus, may exceed the engine's cores.
+        "CpuPeriod": 100_000,
+        "CpuQuota": int(limits.cpus * 100_000),
+        "PidsLimit": limits.pids,
+        "Tmpfs": dict.fromkeys(("/tmp", *scratch), in_memory),
+        "Mounts": [volume_mount(RUNTIME, runtime, read_only=True), *mounts],
+    }
+    return create_container(
+        api,
+        image,
+        "sandbox",
+        host,
+        User="0:0" if installer else f"{USER_ID}:{USER_ID}",
+        Hostname="localhost",
+        WorkingDir=WORKSPACE,
+        OpenStdin=True,
+        StdinOnce=True,
+        AttachStdin=True,
+        AttachStdout=True,
+        AttachStderr=True,
+    )
+
+
+def start_guest(api: docker.APIClient, container: str, limits: Confinement, *, overlay: bool = False) -> Sandbox:
+    """Attach first, so that the container never runs without its lifeline."""
+    stream = None
+    try:
+        attached = api.attach_socket(container, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
+        stream = Stream(attached, limits.ports)
+        api.start(container)
+        env = {**BASE_ENV, **limits.env}
+        stream.request(
+            "start", REQUEST_SECONDS, env=env, overlay=overlay, ports=list(limits.ports), max_file=MAX_WRITTEN_FILE
+        )
+        sandbox = Sandbox(stream, container)
+        for path, data in limits.files.items():
+            sandbox.write(path, data)
+    except BaseException:
+        if stream:
+            stream.close()
+        discard_container(api, container)
+        raise
+    return sandbox

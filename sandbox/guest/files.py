@@ -1,0 +1,102 @@
+"""File operations. No command runs meanwhile, so nothing can change a path between its check and its use."""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+import stat
+import time
+from contextlib import suppress
+
+from .layout import ABSENT, EXECUTABLE, LINK, REGULAR, SNAPSHOT, SPECIAL, USER_ID, WORKSPACE
+
+
+def resolve(path: str) -> str:
+    real = os.path.realpath(os.path.join(WORKSPACE, path))
+    # The guest's own /proc entries include the stream.
+    if real.split("/")[1] in ("proc", "dev", "sys"):
+        raise OSError(errno.EACCES, "Not a project file")
+    if os.path.exists(real) and not os.path.isfile(real):
+        raise OSError(errno.EINVAL, "Is a folder" if os.path.isdir(real) else "Not a regular file")
+    return real
+
+
+def read(path: str, limit: int) -> bytes:
+    with open(resolve(path), "rb") as file:
+        if os.fstat(file.fileno()).st_size > limit:
+            raise OSError(errno.EFBIG, f"Larger than {limit >> 20} MiB")
+        return file.read()
+
+
+def write(path: str, data: bytes) -> None:
+    real = resolve(path)
+    os.makedirs(os.path.dirname(real), exist_ok=True)
+    before = int(os.stat(real).st_mtime) if os.path.exists(real) else 0
+    with open(real, "wb") as file:
+        file.write(data)
+    advance_mtime(real, before)
+
+
+def advance_mtime(path: str, before: int) -> None:
+    """Python trusts bytecode whose source has the same size and the same whole second."""
+    if int(time.time()) <= before:
+        os.utime(path, (before + 1, before + 1))
+
+
+def is_plain_folder(path: str) -> bool:
+    return os.path.realpath(path) == path and os.path.isdir(path)
+
+
+def export(path: str, limit: int) -> tuple[int, int, bytes]:
+    """Mode, size and bytes of exactly this entry, following no link. Bytes past the limit are left out."""
+    full = f"{WORKSPACE}/{path}"
+    if not is_plain_folder(os.path.dirname(full)) or not os.path.lexists(full):
+        return ABSENT, 0, b""
+    info = os.lstat(full)
+    if stat.S_ISLNK(info.st_mode):
+        return LINK, info.st_size, os.readlink(os.fsencode(full))
+    if not stat.S_ISREG(info.st_mode):
+        return ABSENT if stat.S_ISDIR(info.st_mode) else SPECIAL, 0, b""
+    if not info.st_mode & stat.S_IRUSR:
+        os.chmod(full, info.st_mode | stat.S_IRUSR)
+    mode = EXECUTABLE if info.st_mode & stat.S_IXUSR else REGULAR
+    return mode, info.st_size, read(full, limit) if info.st_size <= limit else b""
+
+
+def put(path: str, mode: int, data: bytes) -> None:
+    """Make this entry exactly so, whatever is in its place."""
+    full = f"{WORKSPACE}/{path}"
+    parent = os.path.dirname(full)
+    if os.path.realpath(parent) != parent:
+        raise OSError(errno.ELOOP, "A parent is a link")
+    before = int(os.lstat(full).st_mtime) if os.path.lexists(full) else 0
+    if is_plain_folder(full):
+        shutil.rmtree(full)
+    elif os.path.lexists(full):
+        os.unlink(full)
+    if mode == ABSENT:
+        with suppress(OSError):
+            os.removedirs(parent)
+        return
+    os.makedirs(parent, exist_ok=True)
+    if mode == LINK:
+        os.symlink(data, os.fsencode(full))
+    else:
+        write(full, data)
+        os.chmod(full, stat.S_IMODE(mode))
+        advance_mtime(full, before)
+
+
+def copy_snapshot() -> None:
+    shutil.copytree(SNAPSHOT, WORKSPACE, symlinks=True, dirs_exist_ok=True)
+
+
+def hand_over(folder: str) -> None:
+    """Give everything beneath a folder to the sandbox user."""
+    os.makedirs(folder, exist_ok=True)
+    for parent, folders, names in os.walk(folder):
+        for name in (".", *folders, *names):
+            # Changing a file copies it into the container's layer, so leave alone what is right already.
+            if os.lstat(path := f"{parent}/{name}").st_uid != USER_ID:
+                os.lchown(path, USER_ID, USER_ID)

@@ -1,0 +1,115 @@
+"""Runs one command at a time, and leaves no process behind it."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import time
+from contextlib import suppress
+
+from .frames import TYPE_CHECKING
+from .layout import WORKSPACE
+
+if TYPE_CHECKING:
+    from .frames import Header, Send
+
+GRACE_SECONDS = 0.2
+DISK_CHECK_SECONDS = 0.25
+DISK_RESERVE = 1 << 30
+
+
+def free_disk() -> int:
+    volume = os.statvfs(WORKSPACE)
+    return volume.f_bavail * volume.f_frsize
+
+
+def spawn(argv: list[str], env: dict[str, str], stdout: int, stderr: int) -> int:
+    pid = os.posix_spawn(
+        argv[0],
+        argv,
+        env,
+        file_actions=[(os.POSIX_SPAWN_DUP2, stdout, 1), (os.POSIX_SPAWN_DUP2, stderr, 2)],
+        setsid=True,
+        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+    )
+    # When memory runs out, the kernel must pick the command and not the guest.
+    with suppress(OSError), open(f"/proc/{pid}/oom_score_adj", "w") as score:
+        score.write("1000")
+    return pid
+
+
+class Runner:
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self._child_ended, wakeup = os.pipe()
+        os.set_blocking(wakeup, False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+
+    def run(self, argv: list[str], env: dict[str, str], timeout: float, max_output: int, split: bool) -> Header:
+        pipes = [os.pipe() for _ in range(2 if split else 1)]
+        streams = {reader: number for number, (reader, _) in enumerate(pipes, 1)}
+        try:
+            try:
+                pid = spawn(argv, env, pipes[0][1], pipes[-1][1])
+            finally:
+                for _, writer in pipes:
+                    os.close(writer)
+            return self._watch(pid, dict(streams), timeout, max_output)
+        finally:
+            for reader in streams:
+                os.close(reader)
+
+    def _watch(self, pid: int, streams: dict[int, int], timeout: float, max_output: int) -> Header:
+        deadline = time.monotonic() + timeout
+        disk_floor = min(DISK_RESERVE, free_disk() // 2)
+        next_disk_check = 0.0
+        statuses: dict[int, int] = {}
+        output = 0
+        stopped = None
+        others = True
+        while others and stopped is None:
+            output += self._forward(streams, min(DISK_CHECK_SECONDS, max(0.0, deadline - time.monotonic())))
+            others = self._reap(pid, statuses, os.WNOHANG)
+            now = time.monotonic()
+            if statuses:
+                deadline = min(deadline, now + GRACE_SECONDS)
+            if now >= deadline and others:
+                stopped = "background" if statuses else "timeout"
+            elif output > max_output:
+                stopped = "output"
+            elif now >= next_disk_check:
+                next_disk_check = now + DISK_CHECK_SECONDS
+                stopped = "disk" if free_disk() < disk_floor else None
+        with suppress(ProcessLookupError):
+            os.kill(-1, signal.SIGKILL)
+        self._reap(pid, statuses, 0)
+        while streams:
+            self._forward(streams, DISK_CHECK_SECONDS)
+        code = os.waitstatus_to_exitcode(statuses[pid])
+        return {"code": code if code >= 0 else 128 - code, "stopped": stopped}
+
+    def _forward(self, streams: dict[int, int], wait: float) -> int:
+        size = 0
+        for ready in select.select([self._child_ended, *streams], [], [], wait)[0]:
+            data = os.read(ready, 1 << 16)
+            if ready == self._child_ended:
+                continue
+            if data:
+                self._send({"op": "output", "stream": streams[ready]}, data)
+                size += len(data)
+            else:
+                del streams[ready]
+        return size
+
+    @staticmethod
+    def _reap(pid: int, statuses: dict[int, int], flags: int) -> bool:
+        """Collect ended processes, orphans too. True while any still runs."""
+        try:
+            while (ended := os.waitpid(-1, flags))[0]:
+                if ended[0] == pid:
+                    statuses.setdefault(pid, ended[1])
+        except ChildProcessError:
+            return False
+        return True

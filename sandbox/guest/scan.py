@@ -1,0 +1,96 @@
+"""Finds the paths of the draft that may have changed since the last scan.
+
+On an overlay only folders in the upper layer are listed. There, names and inode numbers are compared with the
+snapshot's, because the upper layer alone does not show what a replaced or renamed folder holds.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+import time
+from contextlib import suppress
+
+from .frames import TYPE_CHECKING
+from .layout import LAYERS, SNAPSHOT, WORKSPACE
+
+if TYPE_CHECKING:
+    from .frames import Header
+
+    Signature = tuple[int, ...]
+
+# File times move in ticks, so a file changed this recently may change again and keep its signature.
+TICK_NS = 20_000_000
+DELETED = (0,)
+PAGE = 500
+
+
+def listing(root: str, folder: str) -> dict[str, os.DirEntry[str]]:
+    try:
+        with os.scandir(f"{root}/{folder}") as entries:
+            return {entry.name: entry for entry in entries}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+
+
+def signature(path: str) -> Signature:
+    info = os.lstat(path)
+    return info.st_ctime_ns, info.st_mtime_ns, info.st_size, info.st_mode, info.st_ino
+
+
+def is_folder(entry: os.DirEntry[str] | None) -> bool:
+    return entry is not None and entry.is_dir(follow_symlinks=False)
+
+
+class Scanner:
+    """The host knows the ignore rules, so a scan pauses to ask it about folders that it has not met."""
+
+    def __init__(self, overlay: bool) -> None:
+        self._overlay = overlay
+        self._enters: dict[str, bool] = {".git": False}
+        self._previous: dict[str, Signature] = {}
+        self._recent: set[str] = set()
+        self._current: dict[str, Signature] = {}
+        self._waiting: list[tuple[str, bool, bool]] = []
+
+    def scan(self, verdicts: dict[str, bool], limit: int) -> Header:
+        self._enters.update(verdicts)
+        work, self._waiting = self._waiting or [("", True, self._overlay)], []
+        while work:
+            folder, in_draft, in_snapshot = item = work.pop()
+            if folder and folder not in self._enters:
+                self._waiting.append(item)
+            elif self._enters.get(folder, True):
+                work += self._compare(folder, in_draft, in_snapshot)
+        if self._waiting:
+            return {"folders": [folder for folder, _, _ in self._waiting[:PAGE]]}
+        current, self._current = self._current, {}
+        changed = {path for path, _ in current.items() ^ self._previous.items()} | self._recent
+        horizon = time.time_ns() - TICK_NS
+        self._previous, self._recent = current, {path for path in changed if current.get(path, DELETED)[0] > horizon}
+        stashes: Signature = ()
+        with suppress(OSError):
+            stashes = signature(f"{WORKSPACE}/.git/logs/refs/stash")
+        return {"paths": sorted(changed)[:limit], "count": len(changed), "stashes": str(stashes or "")}
+
+    def _compare(self, folder: str, in_draft: bool, in_snapshot: bool) -> list[tuple[str, bool, bool]]:
+        if in_draft and not os.access(place := f"{WORKSPACE}/{folder}", os.R_OK | os.X_OK):
+            os.chmod(place, os.lstat(place).st_mode | stat.S_IRWXU)
+        draft = listing(WORKSPACE, folder) if in_draft else {}
+        snapshot = listing(SNAPSHOT, folder) if in_snapshot else {}
+        upper = listing(f"{LAYERS}/upper", folder) if in_draft and in_snapshot else {}
+        deeper = []
+        for name in draft.keys() | snapshot.keys():
+            now, before = draft.get(name), snapshot.get(name)
+            if now and before and name not in upper and now.inode() == before.inode():
+                continue
+            path = f"{folder}/{name}" if folder else name
+            if is_folder(now) or is_folder(before):
+                deeper.append((path, is_folder(now), is_folder(before)))
+            if path == ".git":
+                continue
+            if now and not is_folder(now):
+                self._current[path] = signature(now.path)
+            elif before and not is_folder(before):
+                self._current[path] = DELETED
+        return deeper

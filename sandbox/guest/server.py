@@ -1,0 +1,69 @@
+"""Answers the host's requests, one at a time."""
+
+from __future__ import annotations
+
+import os
+import resource
+import shutil
+
+from . import files
+from .frames import TYPE_CHECKING
+from .layout import RUNTIME
+from .listener import Listeners
+from .process import Runner
+from .scan import Scanner
+
+if TYPE_CHECKING:
+    from .frames import Header, Send
+
+    Reply = tuple[Header, bytes]
+
+
+class Server:
+    """Each public method is an operation. It takes the frame's body and the header's fields."""
+
+    def __init__(self, send: Send, listeners: Listeners) -> None:
+        self._listeners = listeners
+        self._runner = Runner(send)
+        self._env = dict(os.environ)
+
+    def start(self, _: bytes, env: dict[str, str], overlay: bool, ports: list[int], max_file: int | None) -> Reply:
+        self._env.update(env)
+        self._env["PATH"] = f"{self._env.get('PATH', os.defpath)}:{RUNTIME}/bin"
+        self._shell = shutil.which("bash", path=self._env["PATH"]) or f"{RUNTIME}/bin/bash"
+        self._scanner = Scanner(overlay)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if max_file:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (max_file, max_file))
+        for port in ports:
+            self._listeners.listen(port)
+        return {}, b""
+
+    def run(self, _: bytes, command: str, timeout: float, max_output: int, split: bool) -> Reply:
+        return self._runner.run([self._shell, "-c", command], self._env, timeout, max_output, split), b""
+
+    def read(self, _: bytes, path: str, limit: int) -> Reply:
+        return {}, files.read(path, limit)
+
+    def write(self, data: bytes, path: str) -> Reply:
+        files.write(path, data)
+        return {}, b""
+
+    def export(self, _: bytes, path: str, limit: int) -> Reply:
+        mode, size, data = files.export(path, limit)
+        return {"mode": mode, "size": size}, data
+
+    def put(self, data: bytes, path: str, mode: int) -> Reply:
+        files.put(path, mode, data)
+        return {}, b""
+
+    def scan(self, _: bytes, verdicts: dict[str, bool], limit: int) -> Reply:
+        return self._scanner.scan(verdicts, limit), b""
+
+    def copy_snapshot(self, _: bytes) -> Reply:
+        files.copy_snapshot()
+        return {}, b""
+
+    def hand_over(self, _: bytes, folder: str) -> Reply:
+        files.hand_over(folder)
+        return {}, b""

@@ -1,0 +1,116 @@
+"""The sandbox's own git repository: one commit of the visible files, and none of the user's history or settings."""
+
+from collections.abc import Iterable
+
+from sandbox.errors import SandboxError
+from sandbox.guest.layout import ABSENT, REGULAR, RUNTIME
+from sandbox.records import FileRecord
+from sandbox.session import BULK_SECONDS, Sandbox
+
+# The runtime's git, whatever the image has. During set-up it runs as root in the sandbox user's folder.
+PRELUDE = f"""set -eo pipefail
+export PATH={RUNTIME}/bin:$PATH GIT_DIR=.git GIT_WORK_TREE=. GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
+"""
+# One fixed identity and date: the same tree is the same commit in every sandbox, so stashes carry over.
+COMMIT_TREE = r"""commit_tree() {
+  printf 'reset refs/heads/main\ncommit refs/heads/main\ncommitter coder <coder@localhost> 946684800 +0000\n'
+  printf 'data 5\nBase\nM 040000 %s ""\n' "$1"
+}
+"""
+BASE_CHANGES = ".git/base-changes"
+STASH_FILE = "/tmp/.coder/stashes"
+
+CONFIG = b"""[core]
+repositoryformatversion = 0
+filemode = true
+checkStat = minimal
+trustctime = false
+logAllRefUpdates = true
+[user]
+name = coder
+email = coder@localhost
+[gc]
+auto = 0
+"""
+SKELETON = (
+    FileRecord(".git/HEAD", REGULAR, b"ref: refs/heads/main\n"),
+    FileRecord(".git/config", REGULAR, CONFIG),
+    FileRecord(".git/refs/.keep", REGULAR),
+    FileRecord(".git/objects/.keep", REGULAR),
+    # Files are stored as they are: conversions are the host's business.
+    FileRecord(".git/info/attributes", REGULAR, b"* -text -eol -filter -ident -working-tree-encoding\n"),
+)
+
+
+def run_script(sandbox: Sandbox, script: str) -> None:
+    done = sandbox.run(PRELUDE + COMMIT_TREE + script, BULK_SECONDS)
+    if done.code:
+        raise SandboxError(f"git failed inside the sandbox: {done.output[-1000:]}\nRun `coder doctor`.")
+
+
+def commit_everything(sandbox: Sandbox) -> None:
+    # The threshold sends every file to one pack, which is far quicker than an object each.
+    run_script(
+        sandbox,
+        "git -c core.bigFileThreshold=1 -c core.compression=1 add --all --force\n"
+        'commit_tree "$(git write-tree)" | git fast-import --quiet --force',
+    )
+
+
+def seal(sandbox: Sandbox) -> None:
+    """Undo what set-up did to tracked files, and keep what it added out of `git status`.
+
+    This also refreshes the index, which the first `git diff` of every task would otherwise do.
+    """
+    run_script(
+        sandbox,
+        """git reset -q --hard
+        git ls-files -z --others --directory | while IFS= read -rd '' path; do echo "/$path"; done >> .git/info/exclude
+        """,
+    )
+
+
+def base_changes(records: Iterable[FileRecord]) -> FileRecord:
+    """The file from which `move_base` learns how the task's base differs from the snapshot."""
+    commands = []
+    for path, mode, data in records:
+        quoted = b'"%s"' % b"".join(b"\\%03o" % byte for byte in path.encode(errors="surrogateescape"))
+        if mode == ABSENT:
+            commands.append(b"D %s\n" % quoted)
+        else:
+            commands.append(b"M %o inline %s\ndata %d\n%s\n" % (mode, quoted, len(data), data))
+    return FileRecord(BASE_CHANGES, REGULAR, b"".join(commands))
+
+
+def move_base(sandbox: Sandbox) -> None:
+    run_script(
+        sandbox,
+        f'{{ commit_tree "$(git rev-parse HEAD^{{tree}})"; cat {BASE_CHANGES}; }} | git fast-import --quiet --force\n'
+        "git read-tree --reset HEAD",
+    )
+
+
+def save_stashes(sandbox: Sandbox) -> bytes:
+    """The stash list and its objects, as bytes that only `restore_stashes` ever interprets."""
+    run_script(
+        sandbox,
+        f"""mkdir -p /tmp/.coder
+        {{ git log -g --format='%H %gs' refs/stash; echo
+           {{ git log -g --format=%H refs/stash; echo ^HEAD; }} | git pack-objects -q --revs --stdout
+        }} > {STASH_FILE}""",
+    )
+    return sandbox.read(STASH_FILE)
+
+
+def restore_stashes(sandbox: Sandbox, saved: bytes) -> None:
+    sandbox.write(STASH_FILE, saved)
+    run_script(
+        sandbox,
+        f"""entries=()
+        {{ while IFS= read -r entry && [ -n "$entry" ]; do entries=("$entry" "${{entries[@]}}"); done
+           git unpack-objects -q
+        }} < {STASH_FILE}
+        for entry in "${{entries[@]}}"; do
+          git update-ref --create-reflog -m "${{entry#* }}" refs/stash "${{entry%% *}}"
+        done""",
+    )

@@ -1,0 +1,128 @@
+"""A running sandbox: the operations that its guest offers, with the host's own caps and deadlines."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Any, Self, TypeVar
+
+from sandbox.errors import SandboxLost
+from sandbox.guest.layout import ABSENT, EXECUTABLE, LINK, REGULAR, SPECIAL
+from sandbox.records import FileRecord
+from sandbox.stream import OutputHandler, Stream
+
+MAX_FILE = 16 << 20
+MAX_OUTPUT = 64 << 20
+KEPT_OUTPUT = 1 << 20
+REQUEST_SECONDS = 60
+BULK_SECONDS = 1800
+STOP_REASONS = (None, "timeout", "output", "disk", "background")
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Completed:
+    code: int
+    output: str
+    stopped: str | None  # one of STOP_REASONS: why the guest killed what was running
+
+
+@dataclass(frozen=True)
+class Scan:
+    paths: list[str]
+    count: int  # more than len(paths) when the limit was passed
+    stashes: str  # changes when the stash list does; empty with no stash
+
+
+class Capture:
+    """Keeps both ends of a command's output in bounded memory."""
+
+    def __init__(self) -> None:
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._dropped = 0
+
+    def add(self, data: bytes) -> None:
+        room = KEPT_OUTPUT - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        self._dropped += max(0, len(self._tail) - KEPT_OUTPUT)
+        del self._tail[:-KEPT_OUTPUT]
+
+    def text(self) -> str:
+        gap = f"\n[{self._dropped} bytes dropped]\n".encode() if self._dropped else b""
+        return (self._head + gap + self._tail).decode(errors="replace")
+
+
+def checked(value: Any, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise SandboxLost("The sandbox was lost: its guest sent a malformed reply.")
+    return value
+
+
+class Sandbox:
+    """Every method raises SandboxLost if the guest is gone, and FileProblem if a file operation fails."""
+
+    def __init__(self, stream: Stream, container: str) -> None:
+        self.stream = stream
+        self.container = container
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.stream.close()
+
+    def run(
+        self,
+        command: str,
+        timeout: float,
+        on_output: OutputHandler | None = None,
+        *,
+        split: bool = False,
+        max_output: int = MAX_OUTPUT,
+    ) -> Completed:
+        """Run a bash command in the workspace. With `split`, stderr is told apart from stdout for `on_output`."""
+        capture = Capture()
+
+        def take(stream: int, data: bytes) -> None:
+            capture.add(data)
+            if on_output:
+                on_output(stream, data)
+
+        reply, _ = self.stream.request(
+            "run", timeout + 15, on_output=take, command=command, timeout=timeout, max_output=max_output, split=split
+        )
+        stopped = reply.get("stopped") if reply.get("stopped") in STOP_REASONS else None
+        return Completed(checked(reply.get("code"), int), capture.text(), stopped)
+
+    def read(self, path: str) -> bytes:
+        return self.stream.request("read", REQUEST_SECONDS, path=path, limit=MAX_FILE)[1]
+
+    def write(self, path: str, data: bytes) -> None:
+        self.stream.request("write", REQUEST_SECONDS, data, path=path)
+
+    def put(self, record: FileRecord) -> None:
+        self.stream.request("put", REQUEST_SECONDS, record.data, path=record.path, mode=record.mode)
+
+    def export(self, path: str) -> tuple[FileRecord, int]:
+        """The entry at exactly this path, and its size. Past MAX_FILE the record has no bytes."""
+        reply, data = self.stream.request("export", REQUEST_SECONDS, path=path, limit=MAX_FILE)
+        mode = reply.get("mode")
+        known = isinstance(mode, int) and mode in (ABSENT, REGULAR, EXECUTABLE, LINK)
+        size = max(checked(reply.get("size"), int), len(data))
+        return FileRecord(path, checked(mode, int) if known else SPECIAL, data), size
+
+    def scan(self, enters: Callable[[str], bool], limit: int) -> Scan:
+        """Paths that may have changed since the last scan, in the folders that `enters` accepts."""
+        verdicts: dict[str, bool] = {}
+        for _ in range(2000):
+            reply, _body = self.stream.request("scan", REQUEST_SECONDS, verdicts=verdicts, limit=limit)
+            if "folders" not in reply:
+                paths = [checked(path, str) for path in checked(reply.get("paths"), list)]
+                return Scan(paths, max(checked(reply.get("count"), int), len(paths)), str(reply.get("stashes")))
+            verdicts = {folder: enters(checked(folder, str)) for folder in checked(reply["folders"], list)}
+        raise SandboxLost("The sandbox was lost: the draft has too many folders to scan.")

@@ -1,0 +1,164 @@
+"""The host's end of the one stream into a sandbox. Whatever arrives is untrusted."""
+
+import io
+import queue
+import socket
+import struct
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from sandbox.errors import FileProblem, SandboxLost
+from sandbox.guest.frames import FrameError, decode, encode
+from sandbox.guest.tunnel import MAX_TUNNELS, Tunnel
+
+Frame = tuple[dict[str, Any], bytes]
+TunnelHandler = Callable[[Tunnel], None]
+OutputHandler = Callable[[int, bytes], None]
+
+ENGINE_PREFIX = struct.Struct("!BxxxI")
+STDOUT = 1
+SEND_SECONDS = 60
+
+
+class ContainerOutput(io.RawIOBase):
+    """A container's stdout, out of the engine's multiplexed attach stream."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._left = 0
+        self.stderr = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def _receive(self, limit: int) -> bytes:
+        while True:
+            with suppress(TimeoutError):  # the socket's time-out is there for sending
+                if data := self._connection.recv(limit):
+                    return data
+                raise EOFError("the container ended")
+
+    def _exactly(self, count: int) -> bytes:
+        data = b""
+        while len(data) < count:
+            data += self._receive(count - len(data))
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._left:
+            source, size = ENGINE_PREFIX.unpack(self._exactly(ENGINE_PREFIX.size))
+            if source == STDOUT:
+                self._left = size
+            else:
+                self.stderr = (self.stderr + self._exactly(size))[-2000:]
+        data = self._receive(min(self._left, len(buffer)))
+        buffer[: len(data)] = data
+        self._left -= len(data)
+        return len(data)
+
+
+class Stream:
+    def __init__(self, attached: Any, ports: Mapping[int, TunnelHandler]) -> None:
+        # Over a Unix socket or plain TCP, docker-py hands back a file wrapper. It must outlive the socket.
+        self._attached = attached
+        self._connection: socket.socket = getattr(attached, "_sock", attached)
+        self._connection.settimeout(SEND_SECONDS)
+        self._ports = ports
+        self._tunnels: dict[int, Tunnel] = {}
+        self._sending = threading.Lock()
+        self._replies: queue.Queue[Frame | None] = queue.Queue(maxsize=4)
+        self._failure: str | None = None
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def request(
+        self, op: str, seconds: float, body: bytes = b"", on_output: OutputHandler | None = None, **fields: object
+    ) -> Frame:
+        """Send one request and wait for its reply. After any failure but FileProblem the stream is closed."""
+        try:
+            self._send({"op": op, **fields}, body)
+            deadline = time.monotonic() + seconds
+            while frame := self._replies.get(timeout=max(0.0, deadline - time.monotonic())):
+                header, data = frame
+                if header["op"] == "reply":
+                    return frame
+                if header["op"] == "error":
+                    raise FileProblem(str(header.get("message"))[:500])
+                if on_output is None or time.monotonic() > deadline:
+                    break
+                on_output(2 if header.get("stream") == 2 else 1, data)
+        except FileProblem:
+            raise
+        except queue.Empty:
+            self._failure = f"it did not answer in {seconds:.0f} s"
+        except ConnectionAbortedError as error:
+            self._failure = self._failure or str(error)
+        except BaseException:
+            self.close()
+            raise
+        self.close()
+        raise SandboxLost(f"The sandbox was lost: {self._failure}.")
+
+    def close(self) -> None:
+        """Cut the lifeline: the guest exits and the engine removes the container."""
+        self._failure = self._failure or "it was closed"
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+        self._connection.close()
+
+    def _send(self, header: dict[str, Any], body: bytes) -> None:
+        try:
+            with self._sending:
+                self._connection.sendall(encode(header, body))
+        except OSError as error:
+            raise ConnectionAbortedError(f"the stream broke ({error})") from error
+
+    def _read(self) -> None:
+        output = ContainerOutput(self._connection)
+        reader = io.BufferedReader(output, 1 << 16)
+        try:
+            while True:
+                frame = decode(reader.read)
+                if "tunnel" in frame[0]:
+                    self._route(*frame)
+                else:
+                    self._hand_on(frame)
+        except (EOFError, FrameError, OSError) as error:
+            last_words = output.stderr.decode(errors="replace").strip()
+            self._failure = self._failure or f"{error}: {last_words}".removesuffix(": ")
+        finally:
+            for tunnel in list(self._tunnels.values()):
+                tunnel.deliver({"op": "close"}, b"")
+            with suppress(queue.Full):
+                self._replies.put(None, timeout=SEND_SECONDS)
+
+    def _hand_on(self, frame: Frame) -> None:
+        while self._failure is None:
+            with suppress(queue.Full):
+                return self._replies.put(frame, timeout=1)
+        raise EOFError
+
+    def _route(self, header: dict[str, Any], body: bytes) -> None:
+        number, port = header["tunnel"], header.get("port")
+        if not isinstance(number, int):
+            raise FrameError("a tunnel has no number")
+        if header["op"] != "open":
+            if tunnel := self._tunnels.get(number):
+                tunnel.deliver(header, body)
+            return
+        offered = isinstance(port, int) and port in self._ports
+        if not offered or number in self._tunnels or len(self._tunnels) >= MAX_TUNNELS:
+            raise FrameError("the guest opened a tunnel that it may not")
+        tunnel = self._tunnels[number] = Tunnel(number, self._send)
+        threading.Thread(target=self._serve, args=(self._ports[header["port"]], tunnel), daemon=True).start()
+
+    def _serve(self, handler: TunnelHandler, tunnel: Tunnel) -> None:
+        try:
+            with suppress(OSError):
+                handler(tunnel)
+        finally:
+            del self._tunnels[tunnel.number]
+            tunnel.close()
+            tunnel.deliver({"op": "close"}, b"")
