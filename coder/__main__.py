@@ -1,0 +1,27 @@
+"""The entry point."""
+
+import os
+import shutil
+import sys
+
+# Set by git for hooks and aliases, these would redirect commands that are meant for a task's own store.
+GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+
+
+def main() -> None:
+    # With the project on PYTHONPATH, its own `sandbox` or `policies` would otherwise be imported, on the host.
+    sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    for name in GIT_LOCATIONS:
+        os.environ.pop(name, None)
+    if not shutil.which("git"):
+        sys.exit("coder: git is not on the PATH. Install it: https://git-scm.com/downloads")
+
+    from coder.cli.app import app
+    from coder.errors import reported
+
+    with reported():
+        app(prog_name="coder")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The loop, its budget and its prompts."""

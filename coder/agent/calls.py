@@ -1,0 +1,125 @@
+"""One path for every tool call: validate, apply the policy, run, pass the gate, confirm. Each gets one result."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from coder.agent import prompts
+from coder.agent.budget import Budget
+from coder.agent.consult import Consultation, refusal
+from coder.journal.events import Asked, Called, Event, Judged, Outcome, Proposed, Verified
+from coder.models.messages import ToolCall
+from coder.project.workbench import Workbench
+from coder.proposal.draft import Draft
+from coder.proposal.verify import Verifier
+from coder.task import Task
+from coder.tools.base import SandboxTool, ToolError
+from coder.tools.files import WritingTool
+from coder.tools.registry import Ask, Finish, parse_call
+from coder.tools.shell import Run
+from sandbox.errors import SandboxLost
+
+MAX_REPAIRS = 2
+LISTED_REFUSALS = 10
+
+
+def result(call: ToolCall, label: str, outcome: Outcome) -> Called:
+    arguments_hash = hashlib.sha256(call.arguments.encode(errors="replace")).hexdigest()[:16]
+    return Called(call_id=call.id, tool=call.name, arguments_hash=arguments_hash, label=label, outcome=outcome)
+
+
+@dataclass(frozen=True)
+class Calls:
+    task: Task
+    workbench: Workbench
+    draft: Draft
+    consultation: Consultation
+    activity: Callable[[str], None]
+
+    def perform(self, call: ToolCall) -> list[Event]:
+        """Raises Parked. Called again after the answer, it goes on from where it was."""
+        label = ""
+        try:
+            tool = parse_call(call)
+            label = tool.label
+            self.activity(f"{tool.name} {label}")
+            if isinstance(tool, Finish):
+                return self._finish(call, tool)
+            if isinstance(tool, Ask):
+                answer = self.consultation.ask(Asked(topic="ask", subject=tool.question))
+                outcome = Outcome(text=f"The user answers: {answer.text or answer.choice}")
+            else:
+                assert isinstance(tool, SandboxTool)
+                outcome = self._confirm(self.task.state.held or self._execute(tool), f"{tool.name} {label}")
+        except ToolError as error:
+            outcome = Outcome(text=str(error), ok=False)
+        return [result(call, label, outcome)]
+
+    def _execute(self, tool: SandboxTool) -> Outcome:
+        state = self.task.state
+        if isinstance(tool, Run):
+            self.consultation.authorize(tool.command)
+        if isinstance(tool, WritingTool) and (reason := tool.refusal(self.draft)):
+            self.task.record(Judged(about="path", subject=tool.path, verdict="deny", reason=reason))
+            raise ToolError(f"Refused, and nothing changed: {tool.path} is {reason}.")
+        began = time.monotonic()
+        notes = []
+        try:
+            text, ok = tool.execute(self.draft, max(1.0, Budget(state).seconds_left))
+            if tool.changes_files:
+                collected = self.draft.collect()
+                for path, why in list(collected.refusals.items())[:LISTED_REFUSALS]:
+                    self.task.record(Judged(about="path", subject=path, verdict="deny", reason=why))
+                    notes.append(f"Refused and undone: {path}: {why}")
+                if (unlisted := len(collected.refusals) - LISTED_REFUSALS) > 0:
+                    notes.append(f"Refused and undone: {unlisted} more.")
+                ok &= not collected.refusals
+                notes += [prompts.RESET] * collected.restarted
+        except SandboxLost as loss:
+            self.draft.restart()
+            self.draft.wait()
+            text, ok, notes = f"{loss} What this call changed was undone.", False, [prompts.RESET]
+        changed = self.draft.checkpoint if self.draft.checkpoint != state.checkpoint else None
+        return Outcome(text="\n".join([text, *notes]), ok=ok, checkpoint=changed, seconds=time.monotonic() - began)
+
+    def _confirm(self, outcome: Outcome, subject: str) -> Outcome:
+        """The draft is private, so a write is made first and shown as the diff that it really was."""
+        state = self.task.state
+        if outcome.checkpoint and outcome.checkpoint.tree != state.tree:
+            answer = self.consultation.ask(Asked(topic="write", subject=subject, held=outcome))
+            if answer.choice == "no":
+                text = refusal(f"{outcome.text}\nThis call's changes to files were undone.", answer)
+                outcome = outcome.model_copy(update={"text": text, "ok": False, "checkpoint": None})
+        if not self.draft.move_to(outcome.checkpoint or state.checkpoint):
+            outcome = outcome.model_copy(update={"text": f"{outcome.text}\n{prompts.RESET}"})
+        return outcome
+
+    def _finish(self, call: ToolCall, tool: Finish) -> list[Event]:
+        state = self.task.state
+        if state.write_failed:
+            raise ToolError("Not finished: an edit in this reply failed. Deal with it, then call `finish` again.")
+        test_command = (tool.test_command or "").strip() or None
+        events: list[Event] = []
+        seconds = 0.0
+        if state.has_changes:
+            if test_command:
+                self.consultation.authorize(test_command)
+            began = time.monotonic()
+            deadline = began + Budget(state).seconds_left
+            verifier = Verifier(
+                self.task.store, state.started.base_tree, self.workbench.launch, self.activity, deadline
+            )
+            evidence = verifier.verify(state.tree, test_command, state.policy.checks.commands or ())
+            seconds = time.monotonic() - began
+            events.append(Verified(evidence=evidence))
+            if evidence.failed and state.failed_verifications < MAX_REPAIRS:
+                failure = Outcome(text=prompts.repair_request(evidence), ok=False, seconds=seconds)
+                return [*events, result(call, "", failure)]
+        unreached = Outcome(text="Not run: it came after `finish`.", ok=False)
+        return [
+            *events,
+            result(call, "", Outcome(text="Sent to the user for review.", seconds=seconds)),
+            *(result(later, "", unreached) for later in list(state.pending)[1:]),
+            Proposed(summary=tool.summary, test_command=test_command),
+        ]

@@ -1,0 +1,57 @@
+"""Every question to the human goes through here, so that each is journalled and can wait for a later process."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from coder.journal.events import Answered, Asked, Judged
+from coder.task import Task
+from coder.tools.base import ToolError
+from policies.commands import judge_command
+
+Human = Callable[[Asked], Answered]
+
+UNATTENDED = "Nobody is there to allow it"
+
+
+class Parked(Exception):
+    """The task waits for a human who is not here."""
+
+
+def refusal(what: str, answer: Answered) -> str:
+    if answer.text == UNATTENDED:
+        return f"{what} {UNATTENDED}, so find another way."
+    return f"{what} The user said no" + (f": {answer.text}" if answer.text else ".")
+
+
+@dataclass(frozen=True)
+class Consultation:
+    task: Task
+    human: Human | None
+    confirm_writes: bool
+
+    def ask(self, question: Asked) -> Answered:
+        state = self.task.state
+        if answer := state.answers.get((question.topic, question.subject)):
+            return answer
+        if question.topic == "write" and (state.writes_allowed or state.unattended or not self.confirm_writes):
+            return Answered(choice="yes")
+        if state.unattended and question.topic != "ask":
+            return Answered(choice="no", text=UNATTENDED)
+        self.task.record(question)
+        if self.human is None or state.unattended:
+            raise Parked
+        self.task.record(answer := self.human(question))
+        return answer
+
+    def authorize(self, command: str) -> None:
+        """Raises ToolError unless the command may start."""
+        state = self.task.state
+        ruling = judge_command(state.policy, command, state.grants["command"])
+        self.task.record(Judged(about="command", subject=command, verdict=ruling.verdict, reason=ruling.reason))
+        if ruling.verdict == "deny":
+            raise ToolError(f"Refused, and nothing ran: {ruling.reason}")
+        if ruling.verdict == "ask":
+            answer = self.ask(Asked(topic="command", subject=command, reason=ruling.reason, grants=ruling.prefixes))
+            if answer.choice == "no":
+                raise ToolError(refusal(f"Refused, and nothing ran: {ruling.reason.rstrip('.')}.", answer))
+            self.task.record(Judged(about="command", subject=command, verdict="allow", reason="the user allowed it"))

@@ -1,0 +1,52 @@
+"""The agent's loop. It keeps nothing itself: what to do next follows from the journal."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from coder.agent import prompts
+from coder.agent.budget import Budget
+from coder.agent.calls import Calls
+from coder.agent.consult import Consultation, Parked
+from coder.journal.events import Event, Halted, Replied, Told
+from coder.journal.state import State
+from coder.models.messages import Model
+from coder.project.workbench import Workbench
+from coder.proposal.draft import Draft
+from coder.proposal.ignores import Ignores
+from coder.task import Task
+
+MODEL_SECONDS = 600
+
+
+def run_agent(
+    task: Task, workbench: Workbench, model: Model, consultation: Consultation, activity: Callable[[str], None]
+) -> None:
+    """Until the task is proposed, parked or stopped."""
+    state = task.state
+    budget = Budget(state)
+    ignores = Ignores(task.store, state.started.base_tree)
+    with Draft(workbench.launch, workbench.view, ignores, state.checkpoint) as draft, suppress(Parked):
+        calls = Calls(task, workbench, draft, consultation, activity)
+        while state.status == "running":
+            if state.silent_replies > 1:
+                task.record(Halted(status="stopped", reason="the model twice replied with no tool call"))
+            elif spent := budget.spent():
+                task.record(Halted(status="stopped", reason=spent))
+            elif state.pending:
+                task.record(*calls.perform(state.pending[0]))
+            elif state.messages[-1].role == "assistant":
+                task.record(Told(by="nudge", text=prompts.NUDGE))
+            else:
+                activity(f"Waiting for {model.name}")
+                task.record(ask_model(model, state, min(MODEL_SECONDS, budget.seconds_left)))
+
+
+def ask_model(model: Model, state: State, seconds: float) -> Event:
+    began = time.monotonic()
+    try:
+        reply = model.complete(state.started.system, state.started.tools, state.messages, seconds)
+    except TimeoutError:
+        advice = "; the time budget is spent, so raise it with --max-minutes" if seconds < MODEL_SECONDS else ""
+        return Halted(status="stopped", reason=f"the model did not finish its reply in {seconds:.0f} s{advice}")
+    return Replied(reply=reply, seconds=time.monotonic() - began)

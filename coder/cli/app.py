@@ -1,0 +1,21 @@
+"""The command line."""
+
+import typer
+
+from coder.cli import machine, policy, tasks, work
+
+app = typer.Typer(
+    name="coder",
+    help="Fixes issues in a Docker sandbox. Your repository changes only when you approve a diff.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for command in (work.fix, work.resume, work.review, tasks.diff, tasks.approve, tasks.discard, tasks.log):
+    app.command()(command)
+app.command("list")(tasks.list_tasks)
+app.command(context_settings={"allow_interspersed_args": False})(machine.run)
+for other in (policy.trust, machine.doctor, machine.demo):
+    app.command()(other)

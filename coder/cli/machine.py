@@ -1,0 +1,44 @@
+"""The commands that try the machine and the sandbox, with no task."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from coder.cli.options import PolicyFile
+from coder.errors import reported
+
+OWN_FAILURE = 125
+
+
+def run(
+    argv: Annotated[list[str], Argument(metavar="-- ARGV...", help="The command and its arguments.")],
+    policy: PolicyFile = None,
+) -> None:
+    """Run one command in a throwaway sandbox like the agent's."""
+    from coder.throwaway import run_once
+
+    with reported(OWN_FAILURE):
+        raise Exit(run_once(shlex.join(argv), Path.cwd(), policy))
+
+
+def doctor() -> None:
+    """Check git, Docker, the sandbox, the model settings and the policy."""
+    from coder.doctor import diagnose
+    from coder.ui.text import say
+
+    healthy = True
+    for finding in diagnose():
+        healthy &= finding.ok
+        say(f"{'ok' if finding.ok else 'FAIL':<5}{finding.subject:<9}{finding.detail}".replace("\n", "\n" + " " * 14))
+    raise Exit(0 if healthy else 1)
+
+
+def demo(
+    recorded: Annotated[bool, Option("--recorded", help="Use the recording even if a model is set.")] = False,
+) -> None:
+    """Fix a bug in a small bundled project, from report to commit."""
+    from coder.demo.show import run_demo
+
+    raise Exit(run_demo(recorded))

@@ -1,0 +1,21 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+TaskName = Annotated[
+    str | None, Argument(metavar="[TASK]", help="A task's id or issue key. Default: this repository's latest.")
+]
+PolicyFile = Annotated[
+    Path | None, Option("--policy", metavar="FILE", help="Use this file as the project policy, and trust it.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
+Unattended = Annotated[
+    bool, Option("--draft", help="Run unattended up to a proposal: allow draft writes, refuse whatever else would ask.")
+]
+MaxSteps = Annotated[int | None, Option(min=1, metavar="N", help="Budget of model requests.")]
+MaxToolCalls = Annotated[int | None, Option(min=1, metavar="N", help="Budget of tool calls.")]
+MaxTokens = Annotated[int | None, Option(min=1, metavar="N", help="Budget of input and output tokens.")]
+MaxMinutes = Annotated[float | None, Option(min=0.01, metavar="N", help="Budget of working time.")]

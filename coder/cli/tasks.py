@@ -1,0 +1,113 @@
+"""The commands that look at a stored task, or settle it."""
+
+import json as jsonlib
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from coder.cli.options import Json, TaskName
+from coder.errors import CoderError
+from coder.ui.text import one_line, say
+
+if TYPE_CHECKING:
+    from coder.journal.store import Journal, TaskRow
+    from coder.task import Task
+
+
+def this_repository() -> str:
+    from coder.proposal.checkout import Checkout
+
+    return str(Checkout.find(Path.cwd()).git_dir)
+
+
+def find_task(name: str | None) -> tuple["Journal", "TaskRow"]:
+    """A whole id works from any folder."""
+    from coder.journal.store import Journal
+
+    journal = Journal()
+    return journal, journal.by_id(name or "") or journal.find(this_repository(), name)
+
+
+@contextmanager
+def open_task(name: str | None, *, lock: bool = False) -> Iterator["Task"]:
+    from coder.locks import task_lock
+    from coder.task import Task
+
+    journal, row = find_task(name)
+    with task_lock(row.id) if lock else nullcontext():
+        yield Task(journal, row)
+
+
+def diff(task: TaskName = None) -> None:
+    """Print a task's change as a patch that `git apply` takes."""
+    with open_task(task) as found:
+        state = found.state
+        if state.status == "discarded":
+            raise CoderError(f"Task {found.id} was discarded, and its draft with it. `coder list` shows the others.")
+        if sys.stdout.isatty():
+            say(found.store.patch(state.started.base_tree, state.tree).decode(errors="surrogateescape").rstrip("\n"))
+        else:
+            sys.stdout.buffer.write(found.store.patch(state.started.base_tree, state.tree, "--binary"))
+
+
+def approve(
+    digest: Annotated[str, Option(metavar="D", help="The digest that the review or --json showed.")],
+    task: TaskName = None,
+    unverified: Annotated[bool, Option("--unverified", help="Commit although the tests did not verify it.")] = False,
+) -> None:
+    """Commit exactly the change with this digest to a new branch."""
+    from coder import approval
+
+    with open_task(task, lock=True) as found:
+        delivery = approval.approve(found, digest, unverified=unverified)
+    say(f"Committed {delivery.commit} on {delivery.branch}.")
+
+
+def discard(task: TaskName = None) -> None:
+    """Delete a task's draft. Its log stays."""
+    from coder import approval
+
+    with open_task(task, lock=True) as found:
+        approval.discard(found)
+    say(f"Discarded task {found.id}.")
+
+
+def log(task: TaskName = None, json: Json = False) -> None:
+    """Print every event of a task."""
+    journal, row = find_task(task)
+    for number, at, step, body in journal.events(row.id):
+        if json:
+            print(jsonlib.dumps({"task": row.id, "number": number, "at": at, "step": step, **body}))
+        else:
+            from coder.journal.events import EVENT_TYPES
+            from coder.ui.narration import narrate
+
+            event = EVENT_TYPES[body["kind"]].model_validate(body)
+            print(f"{time.strftime('%H:%M:%S', time.localtime(at))} {step:>3} {narrate(event)}")
+
+
+def list_tasks(
+    everywhere: Annotated[bool, Option("--all", help="Those of every repository.")] = False, json: Json = False
+) -> None:
+    """List this repository's tasks, newest first."""
+    from coder.journal.store import Journal
+
+    rows = Journal().tasks(None if everywhere else this_repository())
+    if not rows and not json:
+        say("No task yet. Start one with `coder fix ISSUE`.")
+    for row in rows:
+        status = row.status
+        if status == "running":
+            from coder.locks import is_locked
+
+            status = status if is_locked(row.id) else "stopped"
+        if json:
+            print(jsonlib.dumps({"task": row.id, "status": status, "issue": row.key, "title": row.title}))
+        else:
+            created = time.strftime("%Y-%m-%d %H:%M", time.localtime(row.created))
+            print(f"{row.id}  {created}  {status:<9}  {one_line(row.key)}  {one_line(row.title, 70)}")

@@ -1,0 +1,84 @@
+"""The commands that set the agent to work."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from coder.cli.options import Json, MaxMinutes, MaxSteps, MaxTokens, MaxToolCalls, PolicyFile, TaskName, Unattended
+from coder.cli.tasks import open_task
+from coder.errors import UsageError
+
+
+class Answer(StrEnum):
+    YES = "yes"
+    NO = "no"
+    ALL = "all"
+
+
+def fix(
+    references: Annotated[
+        list[str] | None,
+        Argument(metavar="[REF]...", help="ISSUE-317 or 317 (in issues/ or .coder/issues/), a file, or - for stdin."),
+    ] = None,
+    message: Annotated[str | None, Option("-m", "--message", metavar="TEXT", help="The report itself.")] = None,
+    draft: Unattended = False,
+    json: Json = False,
+    policy: PolicyFile = None,
+    max_steps: MaxSteps = None,
+    max_tool_calls: MaxToolCalls = None,
+    max_tokens: MaxTokens = None,
+    max_minutes: MaxMinutes = None,
+) -> None:
+    """Work on an issue in a sandbox, then open the review."""
+    from coder.driver import Driver, batch_exit_code, read_issues
+    from coder.project.project import Project
+    from coder.proposal.checkout import Checkout
+
+    if bool(references) == (message is not None):
+        raise UsageError('Name an issue, as in `coder fix ISSUE-317`, or describe it with -m "TEXT", but not both.')
+    project = Project.open(Checkout.find(Path.cwd()), policy)
+    issues = read_issues(references or [], message, project.checkout.root)
+    limits = {"steps": max_steps, "tool_calls": max_tool_calls, "tokens": max_tokens, "minutes": max_minutes}
+    raise Exit(batch_exit_code(Driver(project.settings, json), project, issues, draft, limits))
+
+
+def resume(
+    task: TaskName = None,
+    message: Annotated[
+        str | None, Option("-m", "--message", metavar="TEXT", help="Tell the model this, or answer its question.")
+    ] = None,
+    answer: Annotated[Answer | None, Option(case_sensitive=False, help="Answer the question that it waits on.")] = None,
+    draft: Unattended = False,
+    json: Json = False,
+    max_steps: MaxSteps = None,
+    max_tool_calls: MaxToolCalls = None,
+    max_tokens: MaxTokens = None,
+    max_minutes: MaxMinutes = None,
+) -> None:
+    """Go on with a task, from its last checkpoint."""
+    from coder.driver import Driver
+    from coder.settings import load_settings
+
+    limits = {"steps": max_steps, "tool_calls": max_tool_calls, "tokens": max_tokens, "minutes": max_minutes}
+    with open_task(task, lock=True) as found:
+        Driver(load_settings(), json).resume(found, message, answer and answer.value, draft, limits)
+        raise Exit(found.exit_code)
+
+
+def review(task: TaskName = None) -> None:
+    """Show a task's evidence and diff, and decide on it."""
+    from coder.ui.review import print_lines, show_change
+    from coder.ui.summary import next_steps
+    from coder.ui.text import has_terminal
+
+    with open_task(task, lock=has_terminal()) as found:
+        if has_terminal() and found.state.has_changes and found.state.status not in ("committed", "discarded"):
+            from coder.driver import Driver
+            from coder.settings import load_settings
+
+            Driver(load_settings(), json=False).review(found)
+        else:
+            show_change(found)
+            print_lines(next_steps(found))

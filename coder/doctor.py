@@ -1,0 +1,101 @@
+"""Checks everything that a task needs, by trying it."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import git
+
+from coder.errors import CoderError, UsageError, explain
+from coder.home import settings_file, state_folder
+from coder.journal.store import Journal
+from coder.models.providers import open_model
+from coder.project.project import POLICY_FILE, Project
+from coder.project.workbench import Workbench
+from coder.proposal.checkout import Checkout, git_complaint
+from coder.proposal.objects import EMPTY_TREE, ObjectStore
+from coder.settings import load_settings
+from coder.ui.consent import require_consent
+from coder.ui.text import warn
+from policies.load import load_policy
+from sandbox import engine
+from sandbox.guest.layout import LAYERS
+
+
+class Finding(NamedTuple):
+    subject: str
+    ok: bool
+    detail: str
+
+
+def check_git() -> str:
+    try:
+        identity = git.Git().var("GIT_AUTHOR_IDENT").rsplit(" ", 2)[0]
+    except git.GitCommandError as error:
+        cause = git_complaint(error).splitlines()[-1]
+        raise CoderError(f"{cause}\nSet user.name and user.email with `git config --global`.") from error
+    return f"{git.Git().version()}, committing as {identity}"
+
+
+def check_state() -> str:
+    Journal()
+    load_policy(None, load_settings().ceiling)
+    return f"settings in {settings_file()}, tasks in {state_folder()}"
+
+
+def check_engine() -> str:
+    version = engine.connect().version()
+    return f"Engine {version['Version']} on {version['Os']}/{version['Arch']}"
+
+
+def check_sandbox() -> str:
+    settings = load_settings()
+    with tempfile.TemporaryDirectory() as scratch:
+        store = ObjectStore(Path(scratch), Path(scratch))
+        nowhere = Checkout(Path(os.devnull), Path(os.devnull))
+        workbench = Workbench(nowhere, store, EMPTY_TREE, load_policy(None).policy, settings, warn)
+        with workbench.launch(EMPTY_TREE) as sandbox:
+            script = f"test $(id -u) != 0 && rg --version > /dev/null && git status -s && (ls -d {LAYERS} || true)"
+            done = sandbox.run(script, 60)
+    if done.code:
+        raise CoderError(f"A sandbox started, but its tools failed: {done.output}\nPlease report this.")
+    return "starts, on " + ("an overlay" if done.output.strip() == LAYERS else "a plain copy of the project")
+
+
+def check_model() -> str:
+    settings = load_settings()
+    open_model(settings)
+    return f"{settings.model} (no request was sent)"
+
+
+def check_project() -> str:
+    try:
+        checkout = Checkout.find(Path.cwd())
+    except UsageError:
+        return "none here"
+    checkout.head()
+    project = Project.open(checkout)
+    require_consent(project, can_ask=False)
+    source = POLICY_FILE if (checkout.root / POLICY_FILE).exists() else "no policy file"
+    return f"{checkout.root}, {source}, preset {project.policy.preset}"
+
+
+def attempt(subject: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(subject, True, check())
+    except Exception as error:
+        if not (explained := explain(error)):
+            raise
+        return Finding(subject, False, explained[0])
+
+
+def diagnose() -> Iterator[Finding]:
+    yield attempt("git", check_git)
+    yield attempt("state", check_state)
+    yield (docker := attempt("docker", check_engine))
+    if docker.ok:
+        yield attempt("sandbox", check_sandbox)
+    yield attempt("model", check_model)
+    yield attempt("project", check_project)

@@ -1,0 +1,213 @@
+"""Takes a task from its start, or from where it stopped, through the agent's work to the review."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+from coder.agent import prompts
+from coder.agent.consult import Consultation
+from coder.agent.loop import run_agent
+from coder.errors import UsageError, explain
+from coder.issues.issue import Issue, parse_issue
+from coder.issues.local import find_issue
+from coder.journal.events import Answered, Asked, Event, Halted, Resumed, Started, Told
+from coder.journal.store import Journal
+from coder.locks import task_lock
+from coder.models.messages import Model
+from coder.models.providers import open_model
+from coder.project.project import Project
+from coder.project.workbench import Workbench
+from coder.settings import Settings, stop_confirming_writes
+from coder.task import STOPPED, Task, new_task_id, task_store
+from coder.tools.registry import TOOLS
+from coder.ui.consent import require_consent
+from coder.ui.live import LiveView
+from coder.ui.text import has_terminal, warn
+from policies.document import read_ceiling
+from policies.load import tighten
+from policies.schema import Policy
+
+Limits = Mapping[str, float | None]
+EXIT_PRECEDENCE = (2, 1, 3, 4, 0)
+
+
+def read_issues(references: Sequence[str], message: str | None, root: Path) -> list[Issue]:
+    if message is not None:
+        return [parse_issue(os.fsencode(message), "-m")]
+    issues = [find_issue(reference, root) for reference in dict.fromkeys(references)]
+    if "-" in references and sys.stderr.isatty():
+        # The report used up standard input, and the questions need the keyboard.
+        with suppress(OSError):
+            sys.stdin = open("/dev/tty")  # noqa: SIM115
+    return issues
+
+
+def batch_exit_code(driver: "Driver", project: Project, issues: list[Issue], unattended: bool, limits: Limits) -> int:
+    codes = []
+    try:
+        for issue in issues:
+            codes.append(driver.fix(project, issue, unattended, limits).exit_code)
+            if driver.interrupted:
+                break
+    except KeyboardInterrupt:
+        warn("\nStopped before the task began.")
+        codes.append(STOPPED)
+    return min(codes, key=EXIT_PRECEDENCE.index)
+
+
+class Driver:
+    def __init__(self, settings: Settings, json: bool) -> None:
+        self._settings = settings
+        self._json = json
+        self.interrupted = False
+
+    @cached_property
+    def _model(self) -> Model:
+        return open_model(self._settings)
+
+    def fix(self, project: Project, issue: Issue, unattended: bool, limits: Limits) -> Task:
+        checkout, policy, model = project.checkout, self._with_limits(project.policy, limits), self._model
+        base = checkout.head()
+        require_consent(project, can_ask=has_terminal())
+        task_id = new_task_id()
+        view = LiveView()
+        with task_lock(task_id):
+            with view.showing():
+                view.line(f"{issue.key} from {issue.source}: {issue.title}", "bold")
+                view.line(f"Task {task_id}, from commit {base[:12]}, with {model.name}", "dim")
+                if checkout.is_dirty():
+                    view.line("Your uncommitted changes are not part of it.", "yellow")
+                store = task_store(task_id, checkout)
+                try:
+                    tree = store.tree_of(base)
+                    workbench = Workbench(checkout, store, tree, policy, self._settings, view.progress)
+                except BaseException:
+                    shutil.rmtree(store.folder)
+                    raise
+                started = Started(
+                    root=str(checkout.root),
+                    git_dir=str(checkout.git_dir),
+                    base=base,
+                    base_tree=tree,
+                    issue=issue,
+                    policy=policy,
+                    policy_file=project.named_file and str(project.named_file),
+                    unattended=unattended,
+                    system=prompts.SYSTEM,
+                    tools=tuple(tool.spec() for tool in TOOLS.values()),
+                    brief=prompts.brief(issue, workbench.view, tree, policy),
+                )
+                task = Task.create(Journal(), task_id, started)
+                task.store = store
+                with self._halting(task):
+                    self._work(task, workbench, view)
+            self._conclude(task)
+        return task
+
+    def resume(self, task: Task, message: str | None, answer: str | None, unattended: bool, limits: Limits) -> None:
+        state = task.state
+        if state.status == "discarded" or (state.delivery and message):
+            raise UsageError(f"Task {task.id} is {state.status}. Start a new one with `coder fix`.")
+        if answer and not state.question:
+            raise UsageError(f"Task {task.id} waits for no answer. Leave out --answer.")
+        if message or state.status not in ("proposed", "no_change", "committed"):
+            self._go_on(task, message, answer, unattended, limits)
+        self._conclude(task)
+
+    def review(self, task: Task) -> None:
+        from coder.ui.review import review
+
+        try:
+            comment = review(task)
+        except KeyboardInterrupt:
+            self.interrupted = True
+            task.reload()
+            warn(f"\nThe proposal is kept. Come back with: coder review {task.id}")
+        else:
+            if comment:
+                self.resume(task, comment, None, False, {})
+
+    def _go_on(self, task: Task, message: str | None, answer: str | None, unattended: bool, limits: Limits) -> None:
+        state, started = task.state, task.state.started
+        self._model  # noqa: B018  # bad settings must stop the command before it records anything
+        named = Path(started.policy_file) if started.policy_file else None
+        # A named file may have been a temporary one. The frozen policy still holds without it.
+        newer = state.policy if named and not named.exists() else Project.open(task.checkout, named).policy
+        policy = tighten(state.policy, newer).model_copy(update={"budget": state.policy.budget})
+        events: list[Event] = []
+        if state.question and (answer or (message and state.question.topic == "ask")):
+            explains = answer == "no" or state.question.topic == "ask"
+            events.append(Answered.model_validate({"choice": answer or "yes", "text": (explains and message) or ""}))
+            message = None if explains else message
+        events.append(Resumed(policy=self._with_limits(policy, limits), unattended=unattended or state.unattended))
+        if message:
+            events.append(Told(by="user", text=message))
+        if state.tool_calls and not (state.messages[-1].text == prompts.RESET and not state.pending):
+            events.append(Told(by="coder", text=prompts.RESET))
+        task.record(*events)
+        view = LiveView()
+        with view.showing(), self._halting(task):
+            view.line(f"Resuming task {task.id}: {started.issue.title}", "bold")
+            workbench = Workbench(task.checkout, task.store, started.base_tree, policy, self._settings, view.progress)
+            self._work(task, workbench, view)
+
+    def _work(self, task: Task, workbench: Workbench, view: LiveView) -> None:
+        def human(question: Asked) -> Answered:
+            from coder.ui.prompts import ask_human
+
+            with view.paused():
+                answer = ask_human(question, task.held_patch())
+            if answer.choice == "always" and question.topic == "write":
+                stop_confirming_writes()
+            return answer
+
+        view.state, task.observer = task.state, view.show
+        consultation = Consultation(task, human if has_terminal() else None, self._settings.confirm_writes)
+        run_agent(task, workbench, self._model, consultation, view.activity)
+
+    @contextmanager
+    def _halting(self, task: Task) -> Iterator[None]:
+        """However the work ends, the journal says so and the draft stays."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.interrupted = True
+            halt = Halted(status="stopped", reason="interrupted")
+        except Exception as error:
+            if not (explained := explain(error)):
+                raise
+            halt = Halted(status="failed", reason=explained[0])
+        else:
+            return
+        task.store.close()  # Ctrl-C reaches git's processes too
+        task.reload()
+        if task.state.status in ("running", "waiting"):
+            task.record(halt)
+
+    def _conclude(self, task: Task) -> None:
+        if self._json:
+            print(json.dumps(task.result()), flush=True)
+            if task.state.status == "failed":
+                warn(f"coder: {task.state.reason}")
+        elif task.state.status == "proposed" and has_terminal() and not self.interrupted:
+            self.review(task)
+        else:
+            from coder.ui.review import show_standing
+
+            show_standing(task)
+
+    def _with_limits(self, policy: Policy, limits: Limits) -> Policy:
+        """The user's own flags need no consent, and their ceiling still binds."""
+        ceiling = read_ceiling(self._settings.ceiling).budget
+        budget = policy.budget.model_dump()
+        for name, wanted in limits.items():
+            highest = getattr(ceiling, name) or float("inf")
+            if wanted is not None and not wanted <= highest:
+                raise UsageError(f"Your settings cap budget.{name} at {highest}. Ask for less, or raise [ceiling].")
+            budget[name] = min(wanted or budget[name], highest)
+        return policy.model_copy(update={"budget": type(policy.budget).model_validate(budget)})

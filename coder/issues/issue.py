@@ -1,0 +1,36 @@
+"""A report, whatever its source."""
+
+import re
+
+from coder.errors import UsageError
+from coder.frozen import Frozen
+
+MAX_BYTES = 256 << 10
+
+
+class Issue(Frozen):
+    key: str  # safe in a branch name
+    title: str
+    text: str
+    source: str
+
+
+def slug(text: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", text)[:6])[:48].strip("-") or "task"
+
+
+def parse_issue(data: bytes, source: str, key: str | None = None) -> Issue:
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"The report in {source} is over {MAX_BYTES >> 10} KiB. Cut it to what describes the bug.")
+    text = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
+    if "\0" in text:
+        raise UsageError(f"The report in {source} is not UTF-8 text. Save it as UTF-8.")
+    if not text:
+        raise UsageError(f"The report in {source} is empty. Describe the bug in it.")
+    front_matter = re.match(r"---\n(.*?)\n---\n+", text, re.DOTALL)
+    named = front_matter and re.search(r"^title:[ \t]*[\"']?(.+?)[\"']?$", front_matter[1], re.MULTILINE)
+    first_line = text[front_matter.end() if front_matter else 0 :].partition("\n")[0]
+    title = (named[1] if named else first_line).strip("# \t")[:200]
+    if key:
+        title = re.sub(rf"^{re.escape(key)}\b[\s:.-]*", "", title, flags=re.IGNORECASE) or title
+    return Issue(key=slug(key or title.lower()), title=title, text=text, source=source)

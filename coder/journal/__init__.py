@@ -1,0 +1,1 @@
+"""Frozen events, their store, and the state that follows from them."""

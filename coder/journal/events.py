@@ -1,0 +1,149 @@
+"""Everything that happens in a task. The conversation, the screen and resume are all derived from these."""
+
+from typing import Literal, get_args
+
+from coder.frozen import Frozen
+from coder.issues.issue import Issue
+from coder.models.messages import Reply, ToolSpec
+from coder.proposal.evidence import Evidence
+from policies.schema import Policy
+
+Topic = Literal["write", "command", "host", "ask"]
+Choice = Literal["yes", "no", "all", "always"]
+
+
+class Checkpoint(Frozen):
+    tree: str
+    stashes: str | None = None  # a blob that only a sandbox interprets
+
+
+class Outcome(Frozen):
+    """What a tool call came to."""
+
+    text: str
+    ok: bool = True
+    checkpoint: Checkpoint | None = None  # if it changed the draft
+    refused_hosts: tuple[str, ...] = ()  # those that the user could grant
+    seconds: float = 0
+
+
+class Started(Frozen):
+    kind: Literal["started"] = "started"
+    root: str
+    git_dir: str
+    base: str
+    base_tree: str
+    issue: Issue
+    policy: Policy
+    policy_file: str | None  # one that the user named
+    unattended: bool
+    system: str
+    tools: tuple[ToolSpec, ...]
+    brief: str
+
+
+class Resumed(Frozen):
+    kind: Literal["resumed"] = "resumed"
+    policy: Policy
+    unattended: bool
+
+
+class Told(Frozen):
+    """A message for the model, from the user or from coder."""
+
+    kind: Literal["told"] = "told"
+    by: Literal["user", "nudge", "coder"]
+    text: str
+
+
+class Replied(Frozen):
+    kind: Literal["model_call"] = "model_call"
+    reply: Reply
+    seconds: float
+
+
+class Judged(Frozen):
+    kind: Literal["verdict"] = "verdict"
+    subject: str  # a command, path or host
+    about: Literal["command", "path", "host"]
+    verdict: Literal["allow", "ask", "deny"]
+    reason: str
+
+
+class Asked(Frozen):
+    kind: Literal["question"] = "question"
+    topic: Topic
+    subject: str
+    reason: str = ""
+    grants: tuple[str, ...] = ()  # what "all" would allow from now on
+    held: Outcome | None = None  # a call's result that waits for the answer
+
+
+class Answered(Frozen):
+    kind: Literal["answer"] = "answer"
+    choice: Choice
+    text: str = ""
+
+
+class Called(Frozen):
+    kind: Literal["tool_call"] = "tool_call"
+    call_id: str
+    tool: str
+    arguments_hash: str
+    label: str
+    outcome: Outcome
+
+
+class Verified(Frozen):
+    kind: Literal["verification"] = "verification"
+    evidence: Evidence
+
+
+class Proposed(Frozen):
+    kind: Literal["proposal"] = "proposal"
+    summary: str
+    test_command: str | None
+
+
+class Halted(Frozen):
+    kind: Literal["halt"] = "halt"
+    status: Literal["stopped", "failed"]
+    reason: str
+
+
+class Approved(Frozen):
+    """Recorded before the branch is made, so that a repeat delivers the same commit."""
+
+    kind: Literal["approval"] = "approval"
+    digest: str
+    verified: bool
+    commit: str
+
+
+class Committed(Frozen):
+    kind: Literal["commit"] = "commit"
+    commit: str
+    branch: str
+
+
+class Discarded(Frozen):
+    kind: Literal["discard"] = "discard"
+
+
+Event = (
+    Started
+    | Resumed
+    | Told
+    | Replied
+    | Judged
+    | Asked
+    | Answered
+    | Called
+    | Verified
+    | Proposed
+    | Halted
+    | Approved
+    | Committed
+    | Discarded
+)
+EVENT_TYPES: dict[str, type[Event]] = {event.model_fields["kind"].default: event for event in get_args(Event)}

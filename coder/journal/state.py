@@ -1,0 +1,141 @@
+"""A task's state, as a fold over its events. No I/O."""
+
+from collections import deque
+
+from coder.journal import events
+from coder.journal.events import Answered, Asked, Checkpoint, Event, Outcome, Started
+from coder.models.messages import Message, Tokens, ToolCall
+from coder.proposal.evidence import Evidence
+
+WRITING_TOOLS = ("edit", "write")
+
+
+class State:
+    def __init__(self, started: Started) -> None:
+        self.started = started
+        self.policy = started.policy
+        self.unattended = started.unattended
+        self.status = "running"
+        self.reason = ""
+        self.checkpoint = Checkpoint(tree=started.base_tree)
+
+        self.steps = 0
+        self.tool_calls = 0
+        self.tokens = Tokens()
+        self.seconds = 0.0
+
+        self.messages = [Message(role="user", text=started.brief)]
+        self.pending: deque[ToolCall] = deque()
+        self._queued: list[Message] = []
+        self.silent_replies = 0
+        self.write_failed = False  # in the present reply
+        self.failed_verifications = 0
+        self.last_command: events.Called | None = None
+
+        self.writes_allowed = False
+        self.grants: dict[str, list[str]] = {"command": [], "host": []}
+
+        # About the first pending call.
+        self.question: Asked | None = None
+        self.answers: dict[tuple[str, str], Answered] = {}
+        self.held: Outcome | None = None
+        self.begun = False
+
+        self.proposal: events.Proposed | None = None
+        self._evidence: Evidence | None = None
+        self.approval: events.Approved | None = None
+        self.delivery: events.Committed | None = None
+
+    @property
+    def tree(self) -> str:
+        return self.checkpoint.tree
+
+    @property
+    def has_changes(self) -> bool:
+        return self.tree != self.started.base_tree
+
+    @property
+    def evidence(self) -> Evidence | None:
+        """Only evidence about exactly the present tree counts."""
+        return self._evidence if self._evidence and self._evidence.tree == self.tree else None
+
+    @property
+    def doubt(self) -> str | None:
+        return self.evidence.doubt if self.evidence else "this tree was never tested"
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case events.Resumed():
+                self.policy, self.unattended = event.policy, event.unattended
+                self._set("running", "")
+                self.silent_replies = min(self.silent_replies, 1)
+            case events.Told():
+                self._queued.append(Message(role="user", text=event.text))
+                if event.by == "user":
+                    self.silent_replies = self.failed_verifications = 0
+            case events.Replied():
+                self._take_reply(event)
+            case events.Judged(about="command", verdict="allow"):
+                self.begun = True
+            case Asked():
+                self.question, self.held = event, event.held or self.held
+                self._set("waiting", f"{event.topic}: {event.subject}")
+            case Answered():
+                self._take_answer(event)
+            case events.Called():
+                self._take_result(event)
+            case events.Verified():
+                self._evidence = event.evidence
+                self.failed_verifications += bool(event.evidence.failed)
+            case events.Proposed():
+                self.proposal = event
+                self._set(
+                    *(("proposed", self.doubt or "verified") if self.has_changes else ("no_change", event.summary))
+                )
+            case events.Halted():
+                self._set(event.status, event.reason)
+            case events.Approved():
+                self.approval = event
+            case events.Committed():
+                self.delivery = event
+                self._set("committed", f"on branch {event.branch}")
+            case events.Discarded():
+                self._set("discarded", "")
+        # Providers want each call's result before any other message.
+        if not self.pending:
+            self.messages += self._queued
+            self._queued.clear()
+
+    def _set(self, status: str, reason: str) -> None:
+        self.status, self.reason = status, reason
+
+    def _take_reply(self, event: events.Replied) -> None:
+        message = event.reply.message
+        self.steps += 1
+        self.tokens += event.reply.tokens
+        self.seconds += event.seconds
+        self.messages.append(message)
+        self.pending.extend(message.calls)
+        self.silent_replies = 0 if message.calls else self.silent_replies + 1
+        self.write_failed = False
+        self.proposal = None
+
+    def _take_answer(self, event: Answered) -> None:
+        question, self.question = self.question, None
+        assert question, "an answer follows a question"
+        self.answers[question.topic, question.subject] = event
+        if event.choice in ("all", "always"):
+            self.writes_allowed |= question.topic == "write"
+            self.grants.get(question.topic, []).extend(question.grants)
+        self._set("running", "")
+
+    def _take_result(self, event: events.Called) -> None:
+        self.pending.popleft()
+        self.messages.append(Message(role="tool", call_id=event.call_id, text=event.outcome.text))
+        self.tool_calls += 1
+        self.seconds += event.outcome.seconds
+        self.checkpoint = event.outcome.checkpoint or self.checkpoint
+        self.write_failed |= event.tool in WRITING_TOOLS and not event.outcome.ok
+        if event.tool == "run":
+            self.last_command = event
+        self.question, self.answers, self.held, self.begun = None, {}, None, False

@@ -1,0 +1,97 @@
+"""The SQLite file that holds every task's events. It knows rows, not event types, so that listing is quick."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from coder.errors import CoderError, UsageError
+from coder.home import state_folder
+
+FORMAT_VERSION = 1
+SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS tasks (
+    id TEXT PRIMARY KEY, repository TEXT NOT NULL, key TEXT NOT NULL, title TEXT NOT NULL,
+    created REAL NOT NULL, status TEXT NOT NULL
+);
+CREATE TABLE IF NOT EXISTS events (
+    task TEXT NOT NULL, number INTEGER NOT NULL, at REAL NOT NULL, step INTEGER NOT NULL, body TEXT NOT NULL,
+    PRIMARY KEY (task, number)
+);
+PRAGMA user_version = {FORMAT_VERSION};
+"""
+
+
+class TaskRow(NamedTuple):
+    """An index entry. The status repeats what the events say."""
+
+    id: str
+    repository: str
+    key: str
+    title: str
+    created: float
+    status: str
+
+
+class EventRow(NamedTuple):
+    number: int
+    at: float
+    step: int
+    body: dict[str, Any]
+
+
+class Journal:
+    def __init__(self) -> None:
+        from filelock import FileLock
+
+        path = state_folder() / "journal.db"
+        self._db = sqlite3.connect(path, timeout=60, check_same_thread=False)
+        version = self._db.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT_VERSION:
+            raise CoderError(f"{path} has format {version}, and this coder reads {FORMAT_VERSION}. Upgrade coder.")
+        if not version:
+            # Changing the journal mode does not wait for other connections, as other statements do.
+            with FileLock(state_folder("locks") / "journal.lock"):
+                self._db.executescript(f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {SCHEMA} COMMIT;")
+        self._db.execute("PRAGMA synchronous = FULL")
+
+    def append(self, task: TaskRow, first_number: int, step: int, bodies: Sequence[dict[str, Any]]) -> None:
+        """All of the events or none, on the disk when this returns."""
+        rows = [(task.id, first_number + n, time.time(), step, json.dumps(body)) for n, body in enumerate(bodies)]
+        with self._db:
+            self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
+            self._db.execute(
+                "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?) "
+                "ON CONFLICT (id) DO UPDATE SET status = excluded.status WHERE status != excluded.status",
+                task,
+            )
+
+    def events(self, task: str) -> Iterator[EventRow]:
+        query = "SELECT number, at, step, body FROM events WHERE task = ? ORDER BY number"
+        for number, at, step, body in self._db.execute(query, (task,)):
+            yield EventRow(number, at, step, json.loads(body))
+
+    def tasks(self, repository: str | None) -> list[TaskRow]:
+        """Newest first."""
+        query = "SELECT * FROM tasks WHERE :repo IS NULL OR repository = :repo ORDER BY created DESC"
+        return [TaskRow(*row) for row in self._db.execute(query, {"repo": repository})]
+
+    def by_id(self, task: str) -> TaskRow | None:
+        row = self._db.execute("SELECT * FROM tasks WHERE id = ?", (task,)).fetchone()
+        return TaskRow(*row) if row else None
+
+    def find(self, repository: str, name: str | None) -> TaskRow:
+        """By issue key or the start of an id. With no name, the repository's latest."""
+        tasks = self.tasks(repository)
+        kept = [task for task in tasks if task.status != "discarded"] or tasks
+        if name is None:
+            if kept:
+                return kept[0]
+            raise UsageError("This repository has no task yet. Start one with `coder fix ISSUE`.")
+        wanted = name.removeprefix("#").lower()
+        by_key = [task for task in kept if task.key.lower() in (wanted, f"issue-{wanted}")]
+        by_id = [task for task in tasks if len(wanted) >= 4 and task.id.startswith(wanted)]
+        if by_key or len(by_id) == 1:
+            return (by_key or by_id)[0]
+        raise UsageError(f"No single task here is called `{name}`. `coder list` shows them.")

@@ -1,0 +1,1 @@
+"""One neutral message type, and an adapter per wire protocol."""

@@ -1,0 +1,1 @@
+"""A repository with its policy, the user's consent and its environment."""

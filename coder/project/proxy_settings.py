@@ -1,0 +1,38 @@
+"""The variables and files that make a sandbox's programs use the tunnel and trust what the host trusts."""
+
+import os
+import re
+import ssl
+from pathlib import Path
+
+from sandbox.guest.layout import PROXY_PORT
+
+CA_FILE = "/tmp/.coder/ca.pem"
+APT_FILE = "/tmp/.coder/apt.conf"
+CA_VARIABLES = (
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "PIP_CERT",
+    "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS",
+    "CARGO_HTTP_CAINFO",
+)
+CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
+
+
+def host_certificates() -> bytes:
+    """Certificates only: a PEM file may hold a private key too."""
+    names = {*map(os.environ.get, CA_VARIABLES), ssl.get_default_verify_paths().cafile}
+    bundles = [Path(name).read_bytes() for name in sorted(filter(None, names)) if os.path.isfile(name)]
+    return b"\n".join(dict.fromkeys(CERTIFICATE.findall(b"".join(bundles))))
+
+
+def proxy_settings() -> tuple[dict[str, str], dict[str, bytes]]:
+    address = f"http://127.0.0.1:{PROXY_PORT}"
+    env = {"http_proxy": address, "https_proxy": address, "no_proxy": "localhost,127.0.0.1,::1"}
+    env |= {name.upper(): value for name, value in env.items()}
+    if not (certificates := host_certificates()):
+        return env, {}
+    env |= dict.fromkeys(CA_VARIABLES, CA_FILE) | {"APT_CONFIG": APT_FILE}
+    return env, {CA_FILE: certificates + b"\n", APT_FILE: f'Acquire::https::CaInfo "{CA_FILE}";\n'.encode()}

@@ -1,0 +1,1 @@
+"""Git trees, the gate out of the sandbox, verification and delivery."""

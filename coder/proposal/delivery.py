@@ -1,0 +1,71 @@
+"""Puts an approved tree into the user's repository, on a new branch. HEAD, index and working tree are not touched."""
+
+import hashlib
+import itertools
+import tempfile
+from typing import IO
+
+import git
+
+from coder.errors import CoderError
+from coder.proposal.checkout import Checkout, git_complaint
+from coder.proposal.objects import ObjectStore, subtree
+
+
+def digest(base: str, tree: str) -> str:
+    return hashlib.sha256(f"{base} {tree}".encode()).hexdigest()[:32]
+
+
+def as_input(data: bytes) -> IO[bytes]:
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.write(data)
+    file.seek(0)
+    return file
+
+
+def new_objects(store: ObjectStore, base_tree: str, tree: str) -> set[str]:
+    """Only what the approved tree holds: earlier and refused versions stay in the task's store."""
+    shas = {tree}
+    for path, _, new in store.changes(base_tree, tree):
+        parts = path.split("/")
+        shas |= {subtree(store.lookup(tree, "/".join(parts[:depth]))) for depth in range(1, len(parts))}
+        shas |= {new.sha} if new else set()
+    return shas
+
+
+def make_commit(checkout: Checkout, store: ObjectStore, base: str, base_tree: str, tree: str, message: str) -> str:
+    try:
+        with as_input("\n".join(new_objects(store, base_tree, tree)).encode() + b"\n") as names:
+            pack = store.git.pack_objects(
+                "-q", "--stdout", istream=names, stdout_as_string=False, strip_newline_in_stdout=False
+            )
+        with as_input(pack) as objects:
+            checkout.git.unpack_objects("-q", istream=objects)
+        # Unlike `git commit`, the plumbing does not look at commit.gpgSign.
+        signs = checkout.git.config("--type=bool", "--default=false", "commit.gpgSign") == "true"
+        with as_input(message.encode(errors="replace")) as text:
+            return str(checkout.git.commit_tree(*["-S"] * signs, "-p", base, tree, istream=text))
+    except git.GitCommandError as error:
+        raise CoderError(
+            f"git could not make the commit:\n{git_complaint(error)}\nThe proposal is kept. Fix that and approve again."
+        ) from error
+
+
+def make_branch(checkout: Checkout, key: str, commit: str) -> str:
+    """The first free name. A repeat finds the branch that it made before."""
+    # A branch called `coder` leaves no room for names beneath it.
+    stem = f"coder-{key}" if checkout.resolve("refs/heads/coder") else f"coder/{key}"
+    for number in itertools.count(1):
+        branch = stem if number == 1 else f"{stem}-{number}"
+        try:
+            checkout.git.update_ref("-m", "coder: approved", f"refs/heads/{branch}", commit, "")
+        except git.GitCommandError as error:
+            if checkout.resolve(f"refs/heads/{branch}") == commit:
+                break
+            if not checkout.git.for_each_ref(f"refs/heads/{branch}") and not checkout.resolve(f"refs/heads/{branch}"):
+                raise CoderError(
+                    f"git could not create {branch}: {git_complaint(error)}\nFix that and approve again."
+                ) from error
+        else:
+            break
+    return branch

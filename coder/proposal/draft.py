@@ -1,0 +1,133 @@
+"""A sandbox kept in step with a git tree. Crash recovery, undo and verification are all "new sandbox plus a tree"."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Self
+
+from coder.journal.events import Checkpoint
+from coder.proposal.gate import Gate
+from coder.proposal.ignores import Ignores
+from coder.proposal.objects import leaf
+from coder.proposal.view import View
+from sandbox import repository
+from sandbox.errors import FileProblem, SandboxError
+from sandbox.records import FileRecord
+from sandbox.session import MAX_FILE, Sandbox
+
+MAX_CHANGED_FILES = 5000
+MAX_CHANGED_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Collected:
+    checkpoint: Checkpoint
+    refusals: dict[str, str]
+    restarted: bool = False
+
+
+class TooManyChanges(Exception):
+    pass
+
+
+class Draft:
+    def __init__(self, launch: Callable[[str], Sandbox], view: View, ignores: Ignores, checkpoint: Checkpoint) -> None:
+        """Starts the sandbox in the background."""
+        self._launch = launch
+        self.view = view
+        self.ignores = ignores
+        self.checkpoint = checkpoint
+        self._stash_mark = ""
+        self._starter = ThreadPoolExecutor(1)
+        self._starting: Future[Sandbox] = self._starter.submit(self._start)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self._close_sandbox()
+        self._starter.shutdown()
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return self._starting.result()
+
+    def wait(self) -> None:
+        """Raises if the sandbox could not start."""
+        self._starting.result()
+
+    def restart(self) -> None:
+        """A new sandbox at the checkpoint. Ignored files, /tmp and the like are lost."""
+        self._close_sandbox()
+        self._starting = self._starter.submit(self._start)
+
+    def collect(self) -> Collected:
+        """Take what changed through the gate, and undo in the sandbox whatever the gate refuses."""
+        scan = self.sandbox.scan(self._enters, MAX_CHANGED_FILES)
+        try:
+            if scan.count > MAX_CHANGED_FILES:
+                raise TooManyChanges(f"one call may change {MAX_CHANGED_FILES} files, and this changed {scan.count}")
+            admitted = Gate(self.view, self.checkpoint.tree).admit(self._export(scan.paths))
+            stashes = self.checkpoint.stashes
+            if scan.stashes != self._stash_mark:
+                stashes = self.view.store.write(repository.save_stashes(self.sandbox)) if scan.stashes else None
+                self._stash_mark = scan.stashes
+        except (TooManyChanges, FileProblem) as error:
+            self.restart()
+            return Collected(self.checkpoint, {"every change": str(error)}, restarted=True)
+        self.checkpoint = Checkpoint(tree=admitted.tree, stashes=stashes)
+        return Collected(self.checkpoint, admitted.refusals, restarted=not self._put(list(admitted.refusals)))
+
+    def move_to(self, checkpoint: Checkpoint) -> bool:
+        """False if that took a new sandbox."""
+        self.wait()
+        before, self.checkpoint = self.checkpoint, checkpoint
+        if before.stashes != checkpoint.stashes:
+            self.restart()
+            return False
+        return self._put([change.path for change in self.view.store.changes(before.tree, checkpoint.tree)])
+
+    def _put(self, paths: list[str]) -> bool:
+        """Make these paths match the checkpoint. False if that took a new sandbox."""
+        store = self.view.store
+        records = [self.view.record(path, leaf(store.lookup(self.checkpoint.tree, path))) for path in paths]
+        # A read-only file can only have changed because its mount is gone, or it never had one.
+        intact = not any(record.mode and self.view.rules.refusal(record.path) for record in records)
+        if intact and all(len(record.data) <= MAX_FILE for record in records):
+            with suppress(FileProblem):
+                for record in sorted(records, key=lambda record: bool(record.mode)):
+                    self.sandbox.put(record)
+                return True
+        self.restart()
+        return False
+
+    def _start(self) -> Sandbox:
+        sandbox = self._launch(self.checkpoint.tree)
+        try:
+            if self.checkpoint.stashes:
+                repository.restore_stashes(sandbox, self.view.store.read(self.checkpoint.stashes))
+            self._stash_mark = sandbox.scan(self._enters, 0).stashes
+        except BaseException:
+            sandbox.close()
+            raise
+        return sandbox
+
+    def _enters(self, folder: str) -> bool:
+        return not self.ignores.folder(folder)
+
+    def _export(self, paths: list[str]) -> Iterator[tuple[FileRecord, int]]:
+        total = 0
+        for path in paths:
+            if not self.ignores.file(path):
+                record, size = self.sandbox.export(path)
+                if (total := total + len(record.data)) > MAX_CHANGED_BYTES:
+                    raise TooManyChanges(f"one call may change {MAX_CHANGED_BYTES >> 20} MiB of files")
+                yield record, size
+
+    def _close_sandbox(self) -> None:
+        # Waits for a start under way: abandoning it would leave containers that never started.
+        if self._starting.exception() is None:
+            with suppress(SandboxError):
+                self.sandbox.close()

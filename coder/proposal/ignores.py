@@ -1,0 +1,64 @@
+"""What stays in the sandbox: whatever the base commit's ignore rules name, and the usual caches."""
+
+from functools import cache
+
+from pathspec import GitIgnoreSpec
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+from coder.proposal.objects import ObjectStore, join
+
+# Projects often leave these to a global ignore file. A project's own `!` rule still wins.
+CACHES = (
+    "__pycache__/",
+    "*.pyc",
+    "*.egg-info/",
+    ".coverage",
+    ".coverage.*",
+    ".hypothesis/",
+    ".mypy_cache/",
+    ".nox/",
+    ".pytest_cache/",
+    ".ruff_cache/",
+    ".tox/",
+    ".venv/",
+    "node_modules/",
+)
+
+
+def compile_rules(lines: list[str]) -> GitIgnoreSpec:
+    """Git passes over a line that is not a pattern."""
+    patterns: list[GitIgnoreSpecPattern] = []
+    for line in lines:
+        try:
+            patterns.append(GitIgnoreSpecPattern(line))
+        except ValueError:
+            continue
+    return GitIgnoreSpec(patterns)
+
+
+class Ignores:
+    def __init__(self, store: ObjectStore, base_tree: str) -> None:
+        self._store = store
+        self._base = base_tree
+        self._rules = cache(self._read_rules)
+        self._folder_matches = cache(lambda folder: self._matches(folder, "/"))
+
+    def file(self, path: str) -> bool:
+        return self._store.lookup(self._base, path) is None and self._matches(path, "")
+
+    def folder(self, path: str) -> bool:
+        return self._store.lookup(self._base, path) is None and self._folder_matches(path)
+
+    def _read_rules(self, folder: str) -> GitIgnoreSpec:
+        text = (self._store.content(self._base, join(folder, ".gitignore")) or b"").decode("utf-8-sig", "replace")
+        return compile_rules([*(() if folder else CACHES), *text.splitlines()])
+
+    def _matches(self, path: str, suffix: str) -> bool:
+        parts = path.split("/")
+        if len(parts) > 1 and self._folder_matches("/".join(parts[:-1])):
+            return True
+        for depth in reversed(range(len(parts))):
+            verdict = self._rules("/".join(parts[:depth])).check_file("/".join(parts[depth:]) + suffix).include
+            if verdict is not None:
+                return verdict
+        return False

@@ -1,0 +1,159 @@
+"""A task's own git object store. It borrows the user's objects, and has none of their settings or hooks."""
+
+import io
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import git
+from git.objects.fun import tree_entries_from_data, tree_to_stream
+from gitdb import IStream, LooseObjectDB
+
+from sandbox.guest.layout import FOLDER
+
+SUBMODULE = 0o160000
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+
+
+class Entry(NamedTuple):
+    mode: int
+    sha: str
+
+
+class Change(NamedTuple):
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def subtree(entry: Entry | None) -> str:
+    return entry.sha if entry and entry.mode == FOLDER else EMPTY_TREE
+
+
+def leaf(entry: Entry | None) -> Entry | None:
+    return entry if entry and entry.mode != FOLDER else None
+
+
+def raw_name(name: str) -> bytes:
+    return name.encode(errors="surrogateescape")
+
+
+class ObjectStore:
+    def __init__(self, folder: Path, borrowed: Path) -> None:
+        objects = folder / "objects"
+        if not (folder / "HEAD").exists():
+            (objects / "info").mkdir(parents=True, exist_ok=True)
+            (folder / "refs").mkdir(exist_ok=True)
+            (objects / "info" / "alternates").write_bytes(os.fsencode(borrowed) + b"\n")
+            (folder / "HEAD").write_text("ref: refs/heads/main\n")
+        self.folder = folder
+        self.git = git.Git(folder)
+        self.git.update_environment(
+            GIT_DIR=str(folder),
+            GIT_CONFIG_PARAMETERS="'core.quotePath=false'",
+            GIT_CONFIG_GLOBAL=os.devnull,
+            GIT_CONFIG_NOSYSTEM="1",
+            GIT_LITERAL_PATHSPECS="1",
+        )
+        self._loose = LooseObjectDB(str(objects))
+        self._trees: dict[str, dict[str, Entry]] = {EMPTY_TREE: {}}
+        self._reading = threading.Lock()
+
+    def read(self, sha: str) -> bytes:
+        with self._reading:
+            return self.git.get_object_data(sha)[3]
+
+    def resolve(self, name: str) -> str | None:
+        try:
+            with self._reading:
+                return os.fsdecode(self.git.get_object_header(name)[0])
+        except ValueError:
+            return None
+
+    def tree_of(self, commit: str) -> str:
+        return self.read(commit).split(maxsplit=2)[1].decode()
+
+    def write(self, data: bytes, kind: str = "blob") -> str:
+        sha: bytes = self._loose.store(IStream(kind, len(data), io.BytesIO(data))).hexsha
+        # The journal is about to name this object, so it must be on the disk first.
+        with open(self._loose.readable_db_object_path(sha), "rb") as file:
+            os.fsync(file)
+        return sha.decode()
+
+    def entries(self, tree: str) -> dict[str, Entry]:
+        if tree not in self._trees:
+            parsed = tree_entries_from_data(self.read(tree))
+            self._trees[tree] = {name: Entry(mode, sha.hex()) for sha, mode, name in parsed}
+        return self._trees[tree]
+
+    def lookup(self, tree: str, path: str) -> Entry | None:
+        entry: Entry | None = Entry(FOLDER, tree)
+        for name in path.split("/") if path else ():
+            entry = self.entries(subtree(entry)).get(name)
+        return entry
+
+    def content(self, tree: str, path: str) -> bytes | None:
+        entry = leaf(self.lookup(tree, path))
+        return self.read(entry.sha) if entry and entry.mode != SUBMODULE else None
+
+    def walk(self, tree: str, folder: str = "") -> Iterator[tuple[str, Entry]]:
+        for name, entry in self.entries(tree).items():
+            if entry.mode == FOLDER:
+                yield from self.walk(entry.sha, join(folder, name))
+            else:
+                yield join(folder, name), entry
+
+    def changes(self, old: str, new: str, folder: str = "") -> Iterator[Change]:
+        """The files that differ. The cost follows the difference, not the trees."""
+        if old == new:
+            return
+        before, after = self.entries(old), self.entries(new)
+        for name in sorted({name for name, _ in before.items() ^ after.items()}):
+            was, now = before.get(name), after.get(name)
+            if leaf(was) or leaf(now):
+                yield Change(join(folder, name), leaf(was), leaf(now))
+            yield from self.changes(subtree(was), subtree(now), join(folder, name))
+
+    def edit(self, tree: str, edits: Mapping[str, Entry | None]) -> str:
+        """The tree with these files set, or removed for None."""
+        if not edits:
+            return tree
+        entries: dict[str, Entry | None] = dict(self.entries(tree))
+        beneath: dict[str, dict[str, Entry | None]] = {}
+        for path, entry in edits.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                beneath.setdefault(name, {})[rest] = entry
+            elif entry or leaf(entries.get(name)):
+                entries[name] = entry
+        for name, inner in beneath.items():
+            if (sha := self.edit(subtree(entries.get(name)), inner)) != EMPTY_TREE:
+                entries[name] = Entry(FOLDER, sha)
+            elif not leaf(entries.get(name)):
+                entries[name] = None
+        return self._write_tree({name: entry for name, entry in entries.items() if entry})
+
+    def _write_tree(self, entries: dict[str, Entry]) -> str:
+        names = sorted(entries, key=lambda name: raw_name(name) + b"/" * (entries[name].mode == FOLDER))
+        buffer = io.BytesIO()
+        rows = [(bytes.fromhex(entries[name].sha), entries[name].mode, raw_name(name)) for name in names]
+        tree_to_stream(rows, buffer.write)  # type: ignore[arg-type]  # it takes names as bytes too
+        sha = self.write(buffer.getvalue(), "tree")
+        self._trees[sha] = entries
+        return sha
+
+    def patch(self, old: str, new: str, *options: str) -> bytes:
+        output: bytes = self.git.diff_tree(
+            "-r", "-p", "-M", *options, old, new, stdout_as_string=False, strip_newline_in_stdout=False
+        )
+        return output
+
+    def close(self) -> None:
+        """End the reading process. The next read starts another."""
+        self.git.clear_cache()

@@ -1,0 +1,63 @@
+"""Finds, from the diff alone, tests that a change removes or switches off."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from coder.proposal.objects import SUBMODULE, Change, Entry, ObjectStore
+
+TEST_PATH = re.compile(
+    r"(^|/)(tests?|testing|specs?|__tests__|testdata)/|(^|/)(test_[^/]*|tests?|conftest)\.py$|[._](test|spec)\.\w+$"
+)
+DEFINITION = re.compile(
+    rb"""^[ \t]*(?:async\ )?def\ (test\w*)
+       | ^func\ (Test\w*)
+       | \#\[(?:\w+::)?test\b[^\n]*\s+(?:\#\[[^\n]*\s+){0,5}(?:pub\ )?(?:async\ )?fn\ (\w+)
+       | ^[ \t]*(?:it|test)(?:\.\w+)?\(\s*["'`]([^\n"'`]*)""",
+    re.MULTILINE | re.VERBOSE,
+)
+SWITCHED_OFF = re.compile(
+    rb"""\bmark\.(?:skip|xfail)|\bpytest\.(?:skip|xfail|importorskip)\b|@(?:unittest\.)?(?:skip|expectedFailure)
+       | \bskipTest\b|\bSkipTest\b|\bcollect_ignore|__test__\ *=\ *False|--deselect|--ignore[=\ -]
+       | \#\[ignore|\bt\.Skip|\b(?:it|test|describe)\.(?:skip|todo|only)\b|\bx(?:it|describe)\(""",
+    re.VERBOSE,
+)
+TEST_SETTINGS = re.compile(r"(^|/)(pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml)$|\.rs$")
+
+
+def is_test_file(path: str) -> bool:
+    return bool(TEST_PATH.search(path))
+
+
+def lost_tests(store: ObjectStore, changes: Iterable[Change]) -> list[str]:
+    """One line for each finding. A test that only moved to another test file is not lost."""
+
+    def text(entry: Entry | None) -> bytes:
+        return store.read(entry.sha) if entry and entry.mode != SUBMODULE else b""
+
+    def tests_in(source: bytes) -> Counter[str]:
+        return Counter(match[match.lastindex or 0].decode(errors="replace") for match in DEFINITION.finditer(source))
+
+    findings = []
+    removed: list[tuple[str, str]] = []
+    added: Counter[str] = Counter()
+    for path, old, new in changes:
+        if not is_test_file(path) and not TEST_SETTINGS.search(path):
+            continue
+        before, after = text(old), text(new)
+        removed += [(path, name) for name in (tests_in(before) - tests_in(after)).elements()]
+        if is_collected(path):
+            added += tests_in(after) - tests_in(before)
+        affects_existing = old is not None or path.endswith("conftest.py")
+        if affects_existing and len(SWITCHED_OFF.findall(after)) > len(SWITCHED_OFF.findall(before)):
+            findings.append(f"{path} now skips or deselects a test")
+    for path, name in removed:
+        added[name] -= 1
+        if added[name] < 0:
+            findings.append(f"{name} was removed from {path}")
+    return findings
+
+
+def is_collected(path: str) -> bool:
+    """Whether a runner would pick the file up by its name."""
+    return bool(re.search(r"(^|/)test[^/]*\.py$|[._](test|spec)\.\w+$|\.(rs|[cm]?[jt]sx?)$", path))

@@ -1,0 +1,54 @@
+"""The user's settings: a file in their config directory, overridden by the environment. Never read from a project."""
+
+import os
+import tomllib
+from typing import Any, Literal
+
+from pydantic import IPvAnyAddress, ValidationError
+
+from coder.errors import UsageError
+from coder.frozen import Frozen
+from coder.home import replace_file, settings_file
+
+FROM_ENVIRONMENT = ("model", "base_url", "base_image", "draft")
+
+
+class Settings(Frozen):
+    model: str | None = None
+    base_url: str | None = None
+    base_image: str | None = None
+    draft: Literal["overlay", "copy"] = "overlay"
+    confirm_writes: bool = True
+    hosts: dict[str, IPvAnyAddress] = {}
+    ceiling: dict[str, Any] = {}
+
+
+def _file_text() -> str:
+    path = settings_file()
+    return path.read_text(encoding="utf-8-sig") if path.exists() else ""
+
+
+def load_settings() -> Settings:
+    overrides = {key: value for key in FROM_ENVIRONMENT if (value := os.environ.get(f"CODER_{key.upper()}"))}
+    try:
+        written = {key.lower(): value for key, value in tomllib.loads(_file_text()).items()}
+        return Settings.model_validate(written | overrides)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden":
+            raise UsageError(
+                f"{settings_file()}: `{key}` is not a setting. The settings are {', '.join(Settings.model_fields)}."
+            ) from error
+        source = f"CODER_{key.upper()}" if key in overrides else f"{settings_file()}: {key}"
+        raise UsageError(f"{source}: {problem['msg']}. Correct it and run the command again.") from error
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{settings_file()} cannot be read as UTF-8 TOML: {error}. Correct or remove it.") from error
+
+
+def stop_confirming_writes() -> None:
+    import tomlkit
+
+    document = tomlkit.parse(_file_text())
+    document["confirm_writes"] = False
+    replace_file(settings_file(), document.as_string())

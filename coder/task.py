@@ -1,0 +1,124 @@
+"""A task: its events, the state that follows from them, and its objects."""
+
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from coder.errors import CoderError
+from coder.home import state_folder
+from coder.journal.events import EVENT_TYPES, Event, Started
+from coder.journal.state import State
+from coder.journal.store import Journal, TaskRow
+from coder.proposal.checkout import Checkout
+from coder.proposal.delivery import digest
+from coder.proposal.objects import ObjectStore
+
+EXIT_CODES = {"proposed": 0, "committed": 0, "no_change": 0, "discarded": 0, "failed": 1, "waiting": 3}
+STOPPED = 4
+
+
+def new_task_id() -> str:
+    return secrets.token_hex(4)
+
+
+def task_store(task_id: str, checkout: Checkout) -> ObjectStore:
+    return ObjectStore(state_folder("tasks") / task_id, checkout.git_dir / "objects")
+
+
+class Task:
+    def __init__(self, journal: Journal, row: TaskRow) -> None:
+        self._journal = journal
+        self._row = row
+        self._recording = threading.RLock()
+        self.id = row.id
+        self.observer: Callable[[Event], None] = lambda _: None
+        self.reload()
+
+    @classmethod
+    def create(cls, journal: Journal, task_id: str, started: Started) -> "Task":
+        row = TaskRow(task_id, started.git_dir, started.issue.key, started.issue.title, time.time(), "running")
+        journal.append(row, 0, 0, [started.model_dump()])
+        return cls(journal, row)
+
+    def history(self) -> Iterator[Event]:
+        return (EVENT_TYPES[row.body["kind"]].model_validate(row.body) for row in self._journal.events(self.id))
+
+    def reload(self) -> None:
+        """Derive the state afresh: an interruption may have come between an event and its effect."""
+        with self._recording:
+            started, *events = self.history()
+            assert isinstance(started, Started)
+            self.state = State(started)
+            self._count = 1 + len(events)
+            for event in events:
+                self.state.apply(event)
+
+    def record(self, *events: Event) -> None:
+        with self._recording:
+            for event in events:
+                self.state.apply(event)
+            row = self._row._replace(status=self.state.status)
+            self._journal.append(row, self._count, self.state.steps, [event.model_dump() for event in events])
+            self._count += len(events)
+            for event in events:
+                self.observer(event)
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        return Checkout(Path(self.state.started.root), Path(self.state.started.git_dir))
+
+    @cached_property
+    def store(self) -> ObjectStore:
+        store = task_store(self.id, self.checkout)
+        if not store.resolve(self.state.started.base_tree):
+            raise CoderError(
+                f"The commit that task {self.id} started from, {self.state.started.base[:12]}, is no longer in "
+                f"{self.checkout.root}. Fetch or restore it."
+            )
+        return store
+
+    @property
+    def digest(self) -> str | None:
+        return digest(self.state.started.base, self.state.tree) if self.state.has_changes else None
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES.get(self.state.status, STOPPED)
+
+    def files(self) -> list[str]:
+        if not self.state.has_changes:
+            return []
+        return [change.path for change in self.store.changes(self.state.started.base_tree, self.state.tree)]
+
+    def held_patch(self) -> bytes:
+        """The change that a question about a write is about."""
+        question = self.state.question
+        held = question.held.checkpoint if question and question.topic == "write" and question.held else None
+        return self.store.patch(self.state.tree, held.tree) if held else b""
+
+    def result(self) -> dict[str, Any]:
+        """The line that `--json` prints."""
+        state = self.state
+        return {
+            "task": self.id,
+            "issue": state.started.issue.key,
+            "status": state.status,
+            "reason": state.reason,
+            "digest": self.digest,
+            "files": self.files(),
+            "verified": state.doubt is None,
+            "reproduced": bool(state.evidence and state.evidence.reproduced_by),
+            "summary": state.proposal and state.proposal.summary,
+            "branch": state.delivery and state.delivery.branch,
+            "usage": {
+                "steps": state.steps,
+                "input_tokens": state.tokens.input,
+                "cached_tokens": state.tokens.cached,
+                "output_tokens": state.tokens.output,
+                "usd": None,
+            },
+        }

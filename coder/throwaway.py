@@ -1,0 +1,50 @@
+"""One command in a sandbox like the agent's, whose changes go nowhere."""
+
+import codecs
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+
+from coder.errors import CoderError
+from coder.project.project import Project
+from coder.project.workbench import Workbench
+from coder.proposal.checkout import Checkout
+from coder.proposal.objects import ObjectStore
+from coder.ui.consent import require_consent
+from coder.ui.text import visible, warn
+
+DAY = 24 * 3600
+UNLIMITED = 1 << 62
+
+
+def run_once(command: str, folder: Path, policy_file: Path | None) -> int:
+    """Runs in the sandbox's counterpart of `folder`, and returns the command's exit code."""
+    project = Project.open(Checkout.find(folder), policy_file)
+    require_consent(project, can_ask=False)
+    checkout = project.checkout
+    targets = {1: sys.stdout, 2: sys.stderr}
+    decoders = {number: codecs.getincrementaldecoder("utf-8")("surrogateescape") for number in targets}
+
+    def pass_on(number: int, data: bytes) -> None:
+        if (target := targets[number]).isatty():
+            target.write(visible(decoders[number].decode(data).replace("\r\n", "\n")))
+        else:
+            target.buffer.write(data)
+        target.flush()
+
+    def progress(text: str) -> None:
+        if not text.startswith(" "):
+            warn(text)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        store = ObjectStore(Path(scratch), checkout.git_dir / "objects")
+        tree = store.tree_of(checkout.head())
+        workbench = Workbench(checkout, store, tree, project.policy, project.settings, progress)
+        place = shlex.quote(f"./{folder.resolve().relative_to(checkout.root)}")
+        with workbench.launch(tree) as sandbox:
+            script = f"cd {place} || exit 125; exec -- {command}"
+            done = sandbox.run(script, DAY, pass_on, split=True, max_output=UNLIMITED)
+    if done.stopped in ("timeout", "disk"):
+        raise CoderError(f"The command was killed at the {done.stopped} limit. See docs/security.md for the limits.")
+    return done.code

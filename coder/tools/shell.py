@@ -1,0 +1,66 @@
+"""Running a command in the sandbox."""
+
+import hashlib
+from contextlib import suppress
+from typing import ClassVar
+
+from pydantic import Field
+
+from coder.proposal.draft import Draft
+from coder.tools.base import SandboxTool, Text, ToolError
+from sandbox.errors import FileProblem
+from sandbox.session import MAX_OUTPUT, Completed
+
+DEFAULT_SECONDS = 120
+MAX_SECONDS = 1800
+HEAD_CHARACTERS = 3000
+TAIL_CHARACTERS = 7000
+KILLED, FILE_TOO_LARGE = 137, 153
+
+
+def ending(done: Completed, seconds: float) -> str:
+    """How a command ended, unless it simply succeeded."""
+    match done.stopped:
+        case "timeout":
+            return f"[Killed: timed out after {seconds:g} s.]"
+        case "output":
+            return f"[Killed: its output passed {MAX_OUTPUT >> 20} MiB.]"
+        case "disk":
+            return "[Killed: the disk is nearly full.]"
+    causes = {KILLED: ": killed, most likely at the memory limit", FILE_TOO_LARGE: ": a file passed the size limit"}
+    status = f"[exit {done.code}{causes.get(done.code, '')}]" if done.code else ""
+    return status + "[Its background processes were killed: none outlives a call.]" * (done.stopped == "background")
+
+
+class Run(SandboxTool):
+    """Run a bash command in the project's root. Each call is a new shell, and its background processes end with it."""
+
+    name = "run"
+    changes_files: ClassVar[bool] = True
+    command: Text = Field(min_length=1, max_length=100_000)
+    timeout: float | None = Field(None, gt=0, description=f"Seconds; default {DEFAULT_SECONDS}")
+
+    @property
+    def label(self) -> str:
+        return self.command
+
+    def execute(self, draft: Draft, seconds: float) -> tuple[str, bool]:
+        seconds = min(self.timeout or DEFAULT_SECONDS, MAX_SECONDS, seconds)
+        try:
+            done = draft.sandbox.run(self.command, seconds)
+        except FileProblem as problem:
+            raise ToolError(f"The command did not start: {problem}.") from problem
+        text = "\n".join(filter(None, [clipped(done.output.rstrip(), draft), ending(done, seconds)]))
+        return text or "[no output]", done.code == 0
+
+
+def clipped(output: str, draft: Draft) -> str:
+    cut = len(output) - HEAD_CHARACTERS - TAIL_CHARACTERS
+    if cut <= 200:
+        return output
+    data = output.encode()
+    where = ""
+    with suppress(FileProblem):
+        draft.sandbox.write(path := f"/tmp/.coder/output-{hashlib.sha256(data).hexdigest()[:6]}", data)
+        where = f"; they are in {path}"
+    return f"{output[:HEAD_CHARACTERS]}\n[{cut} characters cut{where}]\n{output[-TAIL_CHARACTERS:]}"

@@ -1,0 +1,95 @@
+"""What the agent is doing, on stderr: a line for each action and, on a terminal, a moving status line."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from coder.journal import events
+from coder.journal.state import State
+from coder.ui.narration import narrate
+from coder.ui.text import one_line
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
+
+
+class LiveView:
+    def __init__(self) -> None:
+        self.state: State | None = None
+        self._activity = "Starting"
+        self._began = time.monotonic()
+        self._live: Live | None = None
+
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        if not sys.stderr.isatty():
+            yield
+            return
+        from rich.live import Live
+        from rich.spinner import Spinner
+
+        from coder.ui.console import errors
+
+        self._spinner = Spinner("dots", style="cyan")
+        self._live = Live(
+            console=errors, get_renderable=self._status, transient=True, refresh_per_second=8, redirect_stdout=False
+        )
+        try:
+            with self._live:
+                yield
+        finally:
+            self._live = None
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """While a human answers. The clock stops too."""
+        began = time.monotonic()
+        if self._live:
+            self._live.stop()
+        yield
+        self._began += time.monotonic() - began
+        if self._live:
+            self._live.start()
+
+    def activity(self, text: str) -> None:
+        self._activity = text
+
+    def progress(self, text: str) -> None:
+        """An indented line is a passing detail, which only the status line shows."""
+        self._activity = text.strip()
+        if not text.startswith(" "):
+            self.line(text, "dim")
+
+    def line(self, text: str, style: str = "") -> None:
+        if self._live:
+            self._live.console.print(one_line(text), style=style)
+        else:
+            print(one_line(text), file=sys.stderr, flush=True)
+
+    def show(self, event: events.Event) -> None:
+        step = f"{self.state.steps if self.state else 0:>3}"
+        match event:
+            case events.Called() if event.tool != "finish" or not event.outcome.ok:
+                self.line(f"{step} {narrate(event)}", "" if event.outcome.ok else "yellow")
+            case events.Verified():
+                self.line(f"{step} {narrate(event)}", "yellow" if event.evidence.doubt else "green")
+            case events.Replied() if event.reply.message.text.strip():
+                self.line(f"{step} {one_line(event.reply.message.text.strip(), 300)}", "dim")
+
+    def _status(self) -> "RenderableType":
+        from rich.table import Table
+        from rich.text import Text
+
+        figures = f"{time.monotonic() - self._began:.0f} s"
+        if state := self.state:
+            tokens = state.tokens.input + state.tokens.output
+            figures = f"step {state.steps}/{state.policy.budget.steps} · {tokens:,} tokens · {figures}"
+        row = Table.grid(padding=(0, 1), expand=True)
+        row.add_column()
+        row.add_column(ratio=1, no_wrap=True, overflow="ellipsis")
+        row.add_column(style="dim")
+        row.add_row(self._spinner, Text(one_line(self._activity, 300)), Text(figures))
+        return row

@@ -1,0 +1,40 @@
+"""An event in one line, for the live view and for `coder log`."""
+
+from coder.journal import events
+from coder.ui.text import one_line
+
+WIDTH = 160
+
+
+def narrate(event: events.Event) -> str:
+    match event:
+        case events.Started():
+            line = f"started {event.issue.key} at {event.base[:12]}"
+        case events.Told():
+            line = f"message ({event.by}): {event.text}"
+        case events.Replied(reply=reply):
+            line = (
+                f"{reply.model}: {reply.tokens.input:,} tokens in, {reply.tokens.output:,} out, {event.seconds:.1f} s"
+            )
+        case events.Judged():
+            line = f"{event.verdict} {event.about} {one_line(event.subject, 70)}: {event.reason}"
+        case events.Asked():
+            line = f"question ({event.topic}): {event.subject}"
+        case events.Answered():
+            line = f"answer: {event.choice} {event.text}"
+        case events.Called(outcome=outcome):
+            problem = "" if outcome.ok else f"  -> {outcome.text.splitlines()[-1 if event.tool == 'run' else 0]}"
+            line = f"{event.tool:<6} {one_line(event.label, 90)}{problem}"
+        case events.Verified(evidence=evidence):
+            line = f"not verified: {evidence.doubt}" if evidence.doubt else "verified in a fresh sandbox"
+        case events.Proposed():
+            line = f"finished: {event.summary}"
+        case events.Halted():
+            line = f"{event.status}: {event.reason}"
+        case events.Approved():
+            line = f"approved {event.digest}"
+        case events.Committed():
+            line = f"committed {event.commit[:12]} on {event.branch}"
+        case _:
+            line = event.kind
+    return one_line(line.rstrip(), WIDTH)

@@ -1,0 +1,59 @@
+"""Questions on a terminal. No answer is a default, and nothing typed ahead counts as one."""
+
+import sys
+import termios
+from collections.abc import Mapping
+
+from rich.text import Text
+
+from coder.journal.events import Answered, Asked, Choice
+from coder.ui.console import errors
+from coder.ui.diff import render_patch
+from coder.ui.text import one_line, visible
+
+CHOICES: dict[str, Choice] = {"y": "yes", "n": "no", "a": "all", "r": "always", "s": "always"}
+
+
+def read_line(prompt: str | Text) -> str:
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    errors.print(prompt, end=" ")
+    if not (line := sys.stdin.readline()):
+        raise KeyboardInterrupt
+    return line.strip()
+
+
+def choose(question: str, options: Mapping[str, str]) -> str:
+    """Options map a letter to its meaning. The meaning's first word is accepted too."""
+    prompt = Text(question, "bold")
+    words: dict[str, str] = {}
+    for letter, meaning in options.items():
+        prompt.append(f"  [{letter}]", "cyan").append(f" {meaning}", "not bold")
+        words |= {letter: letter, meaning.split()[0].rstrip(","): letter}
+    prompt.append("\n>")
+    while (typed := read_line(prompt).lower()) not in words:
+        pass
+    return words[typed]
+
+
+def ask_human(question: Asked, patch: bytes) -> Answered:
+    if question.topic == "ask":
+        errors.print(Text.assemble(("\nThe agent asks: ", "bold"), visible(question.subject)))
+        while not (text := read_line(">")):
+            pass
+        return Answered(choice="yes", text=text)
+    options = {"y": "yes", "n": "no"}
+    if question.topic == "write":
+        errors.print(render_patch(patch))
+        by_command = question.subject.startswith("run ")
+        prompt = "Keep what the command changed?" if by_command else "Write this to the draft?"
+        if by_command:
+            errors.print(f"$ {one_line(question.subject.removeprefix('run '))}")
+        options |= {"a": "all writes in this task", "r": "remember: never ask"}
+    else:
+        errors.print(f"\n$ {visible(question.subject)}", style="bold")
+        errors.print(one_line(question.reason), style="yellow")
+        prompt = "Run it in the sandbox?"
+        if question.grants:
+            options["a"] = f"allow {one_line(', '.join(question.grants))} for this task"
+    choice = CHOICES[choose(prompt, options)]
+    return Answered(choice=choice, text=read_line("Reason for the model (optional):") if choice == "no" else "")

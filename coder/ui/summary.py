@@ -1,0 +1,94 @@
+"""Where a task stands and what the user can do next, as lines with a style each."""
+
+from collections.abc import Iterator
+
+from coder.journal.state import State
+from coder.proposal.evidence import CheckResult
+from coder.task import Task
+from coder.ui.text import count, one_line, visible
+
+Line = tuple[str, str]
+LISTED_FILES = 50
+
+
+def describe(task: Task, *, every_file: bool = False) -> Iterator[Line]:
+    state = task.state
+    yield one_line(f"{state.started.issue.key}: {state.started.issue.title}"), "bold"
+    status = "stopped" if state.status == "running" else state.status.replace("_", " ")
+    reason = f": {state.reason}" if state.status in ("stopped", "failed", "committed") else ""
+    yield visible(f"Task {task.id} {status}{reason}"), "yellow" if task.exit_code else ""
+    if state.proposal:
+        # Marked, so that the model's words cannot pass for coder's findings below.
+        yield from ((f"  | {line}", "") for line in visible(state.proposal.summary.strip()).split("\n"))
+    elif state.status in ("stopped", "running"):
+        yield from progress(task)
+    if state.status == "discarded":
+        return
+    if state.has_changes and (state.proposal or state.evidence):
+        yield from evidence(state)
+    tokens = state.tokens
+    used = f"{tokens.input:,} tokens in ({tokens.cached:,} cached), {tokens.output:,} out"
+    yield f"{count(state.steps, 'step')}, {used}, {state.seconds:.0f} s", "dim"
+    yield from files(task, every_file)
+
+
+def progress(task: Task) -> Iterator[Line]:
+    state = task.state
+    done = f"{count(state.tool_calls, 'tool call')}, {count(len(task.files()), 'file')} changed"
+    if last := state.last_command:
+        done += f"; the last command, `{one_line(last.label, 80)}`, {'passed' if last.outcome.ok else 'failed'}"
+    yield f"Done: {done}.", ""
+    remains = [f"{count(len(state.pending), 'call')} that the model has asked for"] if state.pending else []
+    remains.append("finish the change and test it in a fresh sandbox" if state.has_changes else "make and test a fix")
+    yield f"Remains: {'; '.join(remains)}.", ""
+
+
+def evidence(state: State) -> Iterator[Line]:
+    if state.doubt:
+        yield one_line(f"NOT VERIFIED: {state.doubt}."), "bold yellow"
+    else:
+        yield "Verified: exactly this change passed in a fresh offline sandbox.", "bold green"
+    if not state.evidence:
+        return
+    yield from map(check_line, state.evidence.checks)
+    yield from ((f"  {one_line(finding)}", "yellow") for finding in state.evidence.lost_tests)
+    if tests := state.evidence.reproduced_by:
+        more = f" and {len(tests) - 1} more" if len(tests) > 1 else ""
+        yield one_line(f"Bug reproduced on the old code by {tests[0]}{more}."), "green"
+    elif not state.doubt:
+        yield "Bug not reproduced: no test that passes now fails on the old code.", "yellow"
+
+
+def check_line(check: CheckResult) -> Line:
+    tests = f", {count(check.tests_passed, 'test')} passed" if check.tests_passed else ""
+    whose = "the model's choice" if check.chosen_by == "model" else "the project's check"
+    return one_line(f"  {check.outcome}: {check.command} ({whose}{tests})"), "red" if check.outcome == "failed" else ""
+
+
+def files(task: Task, every_file: bool) -> Iterator[Line]:
+    if not task.state.has_changes:
+        return
+    changes = list(task.store.changes(task.state.started.base_tree, task.state.tree))
+    shown = changes if every_file else changes[:LISTED_FILES]
+    for path, old, new in shown:
+        yield f"  {'M' if old and new else 'A' if new else 'D'} {one_line(path)}", ""
+    if len(changes) > len(shown):
+        yield f"  and {len(changes) - len(shown)} more", ""
+
+
+def next_steps(task: Task) -> Iterator[Line]:
+    state, name = task.state, task.id
+    if state.delivery:
+        yield f"Your checkout is unchanged. To get the commit: git merge {state.delivery.branch}", "cyan"
+    elif (question := state.question) and state.status == "waiting":
+        asking = {"ask": "The agent asks", "write": "Keep this change?", "command": "Run this?", "host": "Allow this?"}
+        yield visible(f"{asking[question.topic]} {question.subject}".replace("asks ", "asks: ", 1)), "bold"
+        if question.reason:
+            yield one_line(question.reason), ""
+        answer = '-m "ANSWER"' if question.topic == "ask" else "--answer yes|no|all"
+        yield f"Answer with: coder resume {name} {answer}", "cyan"
+    elif state.status in ("stopped", "failed", "running"):
+        yield f"The draft is kept. Go on with: coder resume {name}", "cyan"
+    if state.has_changes and state.status not in ("committed", "discarded", "waiting"):
+        yield f"Review with:  coder review {name}", "cyan"
+        yield f"Approve with: coder approve {name} --digest {task.digest}{' --unverified' * bool(state.doubt)}", "cyan"
