@@ -10,7 +10,8 @@ GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIREC
 
 def main() -> None:
     # With the project on PYTHONPATH, its own `sandbox` or `policies` would otherwise be imported, on the host.
-    sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    project_first = {os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)}
+    sys.path.sort(key=lambda entry: os.path.abspath(entry) in project_first)
     for name in GIT_LOCATIONS:
         os.environ.pop(name, None)
     if not shutil.which("git"):

@@ -140,7 +140,7 @@ def _find(api: docker.APIClient, reference: str) -> str | None:
 
 
 def _image_id(api: docker.APIClient, reference: str) -> str:
-    return str(api.inspect_image(reference)["Id"])  # type: ignore[no-untyped-call]
+    return str(api.inspect_image(reference)["Id"])
 
 
 def _cause(error: Exception) -> str:

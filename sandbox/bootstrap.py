@@ -138,7 +138,7 @@ def engine_architecture(api: docker.APIClient) -> str:
 def seed_image(api: docker.APIClient, packages: Sequence[str], progress: Callable[[str], None]) -> Iterator[str]:
     """An untagged image for scripts/install_from_seed.sh. It is removed unless an image was built on it."""
     with suppress(APIError):  # Left by builds that were killed.
-        api.prune_images(filters={"label": _SEED_LABEL, "until": "1h"})  # type: ignore[no-untyped-call]
+        api.prune_images(filters={"label": _SEED_LABEL, "until": "1h"})
     with tempfile.TemporaryDirectory(prefix="coder-base-") as name:
         folder = Path(name)
         apt = PrivateApt(folder, engine_architecture(api))

@@ -1,0 +1,54 @@
+import pytest
+
+from coder.errors import UsageError
+from coder.issues.issue import MAX_BYTES, parse_issue
+from coder.issues.local import find_issue
+
+
+def save(root, name, data=b"# Title\n\nBody\n"):
+    (root / name).parent.mkdir(parents=True, exist_ok=True)
+    (root / name).write_bytes(data)
+
+
+@pytest.mark.parametrize("reference", ["ISSUE-317", "issue-317", "317", "#317"])
+@pytest.mark.parametrize(
+    "name", ["issues/ISSUE-317.md", "Issues/issue-317.TXT", ".coder/issues/317.md", "issues/317-slow-start.md"]
+)
+def test_a_report_is_found_however_it_is_spelled(tmp_path, name, reference):
+    save(tmp_path, name)
+    save(tmp_path, "issues/ISSUE-3170.md", b"Another")
+
+    assert find_issue(reference, tmp_path).source == name
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"\xef\xbb\xbf\r\n\r\n# ISSUE-1: Title\r\n\r\nBody", b"Title\nBody", b'---\ntitle: "Title"\n---\nBody'],
+)
+def test_the_title_is_read_from_a_file_as_people_save_it(data):
+    issue = parse_issue(data, "file", "ISSUE-1")
+
+    assert issue.title == "Title"
+    assert "\r" not in issue.text
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [(b" \n", "empty"), ("x".encode("utf-16"), "UTF-8"), (b"x" * (MAX_BYTES + 1), "256 KiB")],
+    ids=range(3),
+)
+def test_an_unusable_report_is_refused(data, cause):
+    with pytest.raises(UsageError, match=cause):
+        parse_issue(data, "file")
+
+
+def test_a_missing_ambiguous_or_linked_report_is_refused(tmp_path):
+    root = tmp_path / "repo"
+    save(root, "issues/1.md")
+    save(root, "issues/1.txt")
+    save(tmp_path, "private")
+    (root / "issues/2.md").symlink_to(tmp_path / "private")
+
+    for reference, cause in (("1", "could be"), ("2", "link"), ("3", "No report")):
+        with pytest.raises(UsageError, match=cause):
+            find_issue(reference, root)

@@ -1,0 +1,80 @@
+"""Questions, with a terminal and without."""
+
+import re
+
+from tests.support.model_server import call, finish, run, write
+from tests.support.project import FIX, NEW_TEST, TESTS, answer, exit_code
+
+
+def test_with_no_terminal_each_write_parks_the_task(project, model):
+    model.script([call("read", path="calc.py"), write("a.txt", "a\n"), run("echo b > b.txt"), FIX, NEW_TEST], finish())
+
+    parked = project.coder("fix", "317", expect=3).stdout
+    assert "+a" in parked
+    assert project.coder("diff").stdout == ""
+    assert project.json("resume", expect=3)["files"] == []
+    assert project.json("resume", "--answer", "yes", expect=3)["files"] == ["a.txt"]
+    assert project.json("resume", "--answer", "no", "-m", "no stray files", expect=3)["files"] == ["a.txt"]
+    assert project.json("resume", "--answer", "all")["files"] == ["a.txt", "calc.py", "tests/test_calc.py"]
+
+    assert "undone. The user said no: no stray files" in model.results[2]
+    assert len(model.requests) == 2
+    assert "waits for no answer" in project.coder("resume", "--answer", "yes", expect=2).stderr
+
+
+def test_an_unlisted_command_waits_and_all_covers_its_repeats(project, model):
+    model.script([run("frobnicate 1"), run("frobnicate 2")], finish())
+
+    assert "frobnicate 1" in project.json("fix", "317", expect=3)["reason"]
+    assert project.json("resume", "--answer", "all")["status"] == "no_change"
+
+    assert ["not found" in result for result in model.results] == [True, True]
+
+
+def test_ask_parks_even_an_unattended_task(project, model):
+    model.script(call("ask", question="Floats too?"), [FIX, finish(TESTS)])
+
+    assert "Floats too?" in project.fix(expect=3)["reason"]
+    assert project.json("resume", "-m", "Integers only")["verified"]
+
+    assert model.results == ["The user answers: Integers only"]
+
+
+def test_on_a_terminal_writes_are_confirmed_and_the_review_commits(project, model):
+    model.script(
+        [write("junk.txt", "junk\n"), run("ls"), call("ask", question="Sure?"), FIX, NEW_TEST],
+        finish(TESTS),
+        [write("NEWS", "Fixed add.\n"), finish(TESTS)],
+    )
+    terminal = project.terminal("fix", "ISSUE-317")
+
+    assert "+junk" in answer(terminal, "never ask", "n")
+    answer(terminal, "Reason for the model", "not wanted")
+    answer(terminal, "The agent asks:", "Quite")
+    assert "+    return a + b" in answer(terminal, "never ask", "a")
+    review = answer(terminal, "quit for now", "c")
+    answer(terminal, "What should the agent change?", "Add a news entry")
+    assert "+Fixed add." in answer(terminal, "quit for now", "a")
+
+    assert exit_code(terminal) == 0
+    assert re.search(r"step \d+/60 · [\d,]+ tokens · \d+ s", review)
+    assert "Verified" in review
+    assert "junk.txt" not in model.results[1]
+    assert any(message["content"] == "Add a news entry" for message in model.requests[-1]["messages"])
+    assert project.git("diff", "--name-only", "main", "coder/ISSUE-317").split() == [
+        "NEWS",
+        "calc.py",
+        "tests/test_calc.py",
+    ]
+
+
+def test_remembering_stops_the_questions_and_no_color_is_honoured(project, model):
+    model.script([FIX, finish()], [FIX, finish()])
+    terminal = project.terminal("fix", "ISSUE-317", NO_COLOR="1")
+
+    shown = answer(terminal, "never ask", "r") + answer(terminal, "quit for now", "q")
+
+    assert exit_code(terminal) == 0
+    assert not re.search(r"\x1b\[(\d+;)*(3\d|9[0-7])(;\d+)*m", shown)
+    assert project.git("branch", "--list", "coder/*") == ""
+    assert project.json("fix", "317")["status"] == "proposed"
