@@ -119,9 +119,13 @@ def _restrictions(commands: Commands, survey: _Survey) -> Iterator[Verdict]:
     by_program: dict[str, list[tuple[Word, ...]]] = {}
     for start in survey.starts:
         by_program.setdefault(program_name(start.command.words[0].text), []).append(start.command.words)
+    allowance = Allowance()
     for kind, rules in (("deny", commands.deny), ("ask", commands.ask)):
         for rule in rules:
             for words in by_program.get(program_name(prefix_words(rule.prefix)[0]), ()):
+                if allowance.is_spent():
+                    yield Verdict("ask", "It is too long to check against every rule. Put it in a file and run that.")
+                    return
                 match = restricts(rule.prefix, words)
                 if match:
                     verb = "matches" if match == Match.YES else "could match"
@@ -138,20 +142,20 @@ def _permissions(prefixes: tuple[str, ...]) -> Permissions:
 def _from_checks(checks: tuple[str, ...]) -> tuple[tuple[str, ...], frozenset[str]]:
     """The checks' simple commands as prefixes, and their variables and redirects."""
     surveys = [survey for survey in map(_Survey, checks) if not survey.doubts]
-    commands = [start.command.words for survey in surveys for start in survey.starts if not _is_module(start)]
+    commands = [start.command.words for survey in surveys for start in survey.starts if not _is_interpreted(start)]
     prefixes = [shlex.join(word.text for word in words) for words in commands if all(word.known for word in words)]
     return tuple(prefixes), frozenset(effect for survey in surveys for effect in survey.effects)
 
 
-def _is_module(start: _Start) -> bool:
+def _is_interpreted(start: _Start) -> bool:
     launch = start.wrappers[-1].launch if start.wrappers else None
-    return launch is not None and launch.is_module
+    return launch is not None and launch.interprets
 
 
 def _is_allowed(start: _Start, commands: Commands, allowed: Permissions) -> bool:
     path, arguments = start.command.words[0].text, start.command.words[1:]
     name = trusted_name(path)
-    if start.command.calls_function or _is_module(start) or allowed.longest_match(name, arguments):
+    if start.command.calls_function or _is_interpreted(start) or allowed.longest_match(name, arguments):
         return True
     if start.wrappers and _rule_reaches_inside(start.wrappers[-1], allowed):
         return True

@@ -69,6 +69,8 @@ def _name_regex(name: str) -> str:
             runs[-1] += "." if token == "?" else re.escape(token[-1])
     if len(runs) == 1:
         return runs[0]
+    if len(runs) == 2 and runs[1] and not runs[0]:
+        return f".*+(?<={runs[1]})"  # The usual `*.ext`, without trying every length.
     # Atomic groups keep a pattern with many stars from backtracking.
     return runs[0] + "".join(f"(?>.*?{run})" for run in runs[1:-1]) + ".*" + runs[-1]
 

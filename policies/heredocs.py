@@ -46,7 +46,7 @@ def lift_heredocs(source: bytes) -> tuple[bytes, list[Heredoc]]:
         # A comment ends at the line break even after a backslash.
         if b"#" in line[0] and b"\\\n" in line[0]:
             continue
-        for operator in list(_OPERATOR.finditer(source, line.start(), line.end()))[:MAX_HEREDOCS]:
+        for operator in list(_OPERATOR.finditer(source, line.start(), line.end()))[: MAX_HEREDOCS - len(heredocs)]:
             delimiter = operator[operator.lastindex or 0]
             indent = rb"\t*" if operator[1] else b""
             ending = re.compile(rb"\n" + indent + re.escape(delimiter) + rb"\n").search(source, position - 1)

@@ -18,9 +18,11 @@ class _Restriction:
 
     def __init__(self, patterns: Sequence[str]) -> None:
         self.readings = [GlobList(patterns, spell) for spell in (_composed, fold)] if patterns else []
+        self._is_caseless = all(pattern == fold(pattern) for pattern in patterns)
 
     def match(self, path: str) -> str | None:
-        for reading in self.readings:
+        readings_agree = self._is_caseless and path == fold(path)
+        for reading in self.readings[:1] if readings_agree else self.readings:
             if pattern := reading.match(path):
                 return pattern
         return None

@@ -28,7 +28,7 @@ _SED_SUBSTITUTIONS = "|".join(
     rf"s{mark}{_SED_PATTERN.format(mark)}{mark}(?:\\.|[^\\\n{mark}])*+{mark}[gpiI0-9]*" for mark in ("/", r"\|", "#")
 )
 _SED_READING = (
-    rf"(?:[\s;{{}}]*+(?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? *!? *"
+    rf"(?:[\s;{{}}]*+(?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? *+!? *+"
     rf"(?:\{{|(?:[pPdDnNqQlgGhHx=]|{_SED_SUBSTITUTIONS})(?=[\s;}}]|$)))*+[\s;}}]*"
 )
 _BRANCH_LISTING = re.compile(r"-[arv]+|--(?:all|remotes|list|show-current|verbose|no-color)")

@@ -146,6 +146,9 @@ class _Reader:
         excerpt = self._source[node.start_byte : min(node.end_byte, node.start_byte + 40)].decode(errors="replace")
         self._script.doubts.append(f"bash may read {excerpt!r} in more than one way")
 
+    def _ends_word(self, node: Node) -> bool:
+        return self._source[node.end_byte : node.end_byte + 1] in b" \t\n;&|()<>"
+
     def _check_gaps(self, nodes: Sequence[Node], allowed: re.Pattern[bytes]) -> None:
         for left, right in pairwise(nodes):
             gap = self._source[left.end_byte : right.start_byte]
@@ -186,7 +189,7 @@ class _Reader:
                 self._script.variables.append(self._text(child))
             elif child.is_named:
                 self._word([child])
-            elif kind in _KEYWORDS and self._source[child.end_byte] not in b" \t\n;&|()<>":
+            elif kind in _KEYWORDS and not self._ends_word(child):
                 self._doubt(node)
 
     def _comment(self, node: Node) -> None:
@@ -322,7 +325,7 @@ class _Reader:
             self._doubt(node)
             return Word("", known=False)
         self._check_gaps(node.children, _GLUE)
-        if self._source[node.end_byte] not in b" \t\n;&|)<>":
+        if not self._ends_word(node):
             self._doubt(node)
         if name.type == "subscript":
             self._script.effects.append("evaluates variables as arithmetic")
@@ -411,7 +414,9 @@ class _Reader:
             text = text.lstrip()
         if kind == "simple_expansion" and _VARIABLE.fullmatch(text):
             return
-        if kind == "expansion" and _EXPANSION.fullmatch(text):
+        if kind == "expansion":
+            if not _EXPANSION.fullmatch(text):
+                self._doubt(node)
             self._note_expansion(text)
             self._substitutions(text[2:], node)
         elif kind == "arithmetic_expansion":

@@ -20,7 +20,7 @@ class Launch:
     variables: list[str] = field(default_factory=list)
     transparent: bool = True  # The wrapper does nothing else, so it needs no allow rule of its own.
     only_reads: bool = True  # If not, it is transparent only where the preset allows scripting.
-    is_module: bool = False  # What it starts is no program of its own, so only deny and ask rules apply.
+    interprets: bool = False  # It runs a script or module, to which only deny and ask rules apply.
 
 
 class _Syntax(NamedTuple):
@@ -31,6 +31,7 @@ class _Syntax(NamedTuple):
 
 
 _TOOL_RUNNER = _Syntax(only_reads=False)
+_TRACER = _Syntax("-f -c -q -t -T -v -y", "-e -o -p -s", only_reads=False)
 _PREFIX_WRAPPERS = {
     "builtin": _Syntax(),
     "busybox": _Syntax(),
@@ -42,6 +43,8 @@ _PREFIX_WRAPPERS = {
     "nohup": _Syntax(only_reads=False),
     "setsid": _Syntax("-f -w -c --fork --wait"),
     "stdbuf": _Syntax("", "-i -o -e --input --output --error"),
+    "strace": _TRACER,
+    "ltrace": _TRACER,
     "taskset": _Syntax("-c -a", operands=1),
     "time": _Syntax("-p -v --verbose", "-f --format"),
     "timeout": _Syntax("-v --foreground --preserve-status --verbose", "-k -s --kill-after --signal", operands=1),
@@ -164,13 +167,14 @@ def _find(command: SimpleCommand) -> Launch:
     launch = Launch(transparent=False)
     words = command.words
     endings = [index for index, word in enumerate(words) if word.could_be(";") or word.could_be("+")]
+    last_action = max((index for index, word in enumerate(words) if word.text in _FIND_ACTIONS), default=0)
     start = None
     for index, word in enumerate(words):
         if not word.known:
             could_start = any(word.could_be(action) for action in _FIND_ACTIONS)
             if start is None and could_start and endings and (word.many or endings[-1] > index + 1):
                 raise Unreadable("a computed argument of find could become -exec; put it in double quotes")
-            if start is not None and word.could_be(";") and (word.many or Word("-exec") in words[index:]):
+            if start is not None and word.could_be(";") and (word.many or index < last_action):
                 raise Unreadable("a computed argument could end the -exec of find; put it in double quotes")
         elif start is None:
             start = index + 1 if word.text in _FIND_ACTIONS else None
@@ -219,24 +223,30 @@ def _shell(command: SimpleCommand) -> Launch | None:
                 raise Unreadable(f"an option of {name} is computed or missing")
     if "c" in letters:
         return _script(name, rest[-1:])
-    return _script_file(name, rest[-1] if rest and "s" not in letters else None, command.stdin)
+    return _script_file(name, [] if "s" in letters else rest[::-1], command.stdin)
 
 
-def _script_file(name: str, file: Word | None, stdin: Word | None) -> Launch | None:
-    if file is None or file == Word("/dev/stdin"):
+def _script_file(name: str, words: Sequence[Word], stdin: Word | None) -> Launch | None:
+    if not words or words[0] == Word("/dev/stdin"):
         if stdin is None:
             raise Unreadable(f"{name} runs whatever its input holds")
         return _script(name, [stdin])
-    if _STREAMS.search(file.text or file.tail) or not (
-        file.known or ("/" in file.text + file.tail and not file.splits)
-    ):
+    file = words[0]
+    is_path = file.known or ("/" in file.text + file.tail and not file.splits)
+    if not is_path or _STREAMS.search(file.text or file.tail):
         raise Unreadable(f"{name} runs a computed script")
-    return None
+    return _interpreting(words)
+
+
+def _interpreting(words: Sequence[Word]) -> Launch | None:
+    if not words or not words[0].known:
+        return None
+    return Launch([SimpleCommand(tuple(words))], transparent=False, interprets=True)
 
 
 def _source(command: SimpleCommand) -> Launch | None:
-    files = [word for word in command.words[1:] if word != Word("--")]
-    return _script_file("source", files[0], command.stdin) if files else None
+    words = [word for word in command.words[1:] if word != Word("--")]
+    return _script_file("source", words, command.stdin) if words else None
 
 
 def _eval(command: SimpleCommand) -> Launch:
@@ -256,12 +266,12 @@ def _mapfile(command: SimpleCommand) -> None:
 def _python(command: SimpleCommand) -> Launch | None:
     words = command.words
     for index, word in enumerate(words[1:], start=1):
-        if word == Word("-m") and index + 1 < len(words) and words[index + 1].known:
-            module = SimpleCommand(words[index + 1 :], command.stdin)
-            is_pip = module.words[0].text == "pip"
-            return Launch([module], transparent=is_pip, only_reads=False, is_module=not is_pip)
+        if words[index : index + 2] == (Word("-m"), Word("pip")):
+            return Launch([SimpleCommand(words[index + 1 :])], only_reads=False)
+        if word == Word("-m"):
+            return _interpreting(words[index + 1 :])
         if not re.fullmatch(r"-[BEIOSbqsuv]+", word.text):
-            break
+            return None if word.could_be_option() else _interpreting(words[index:])
     return None
 
 
