@@ -1,5 +1,7 @@
 """Where a task stands and what the user can do next, as lines with a style each."""
 
+import shutil
+import textwrap
 from collections.abc import Iterator
 
 from coder.journal.state import State
@@ -19,7 +21,9 @@ def describe(task: Task, *, every_file: bool = False) -> Iterator[Line]:
     yield visible(f"Task {task.id} {status}{reason}"), "yellow" if task.exit_code else ""
     if state.proposal:
         # Marked, so that the model's words cannot pass for coder's findings below.
-        yield from ((f"  | {line}", "") for line in visible(state.proposal.summary.strip()).split("\n"))
+        width = min(100, shutil.get_terminal_size().columns - 4)
+        for paragraph in visible(state.proposal.summary.strip()).split("\n"):
+            yield from ((f"  | {line}", "") for line in textwrap.wrap(paragraph, width) or [""])
     elif state.status in ("stopped", "running"):
         yield from progress(task)
     if state.status == "discarded":
@@ -54,7 +58,8 @@ def evidence(state: State) -> Iterator[Line]:
     yield from ((f"  {one_line(finding)}", "yellow") for finding in state.evidence.lost_tests)
     if tests := state.evidence.reproduced_by:
         more = f" and {len(tests) - 1} more" if len(tests) > 1 else ""
-        yield one_line(f"Bug reproduced on the old code by {tests[0]}{more}."), "green"
+        yield "Bug reproduced: this passes now and fails on the old code.", "green"
+        yield one_line(f"  {tests[0]}{more}"), ""
     elif not state.doubt:
         yield "Bug not reproduced: no test that passes now fails on the old code.", "yellow"
 
