@@ -1,7 +1,6 @@
 """Checks everything that a task needs, by trying it."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from coder.models.providers import open_model
 from coder.project.project import POLICY_FILE, Project
 from coder.project.workbench import Workbench
 from coder.proposal.checkout import Checkout, git_complaint
-from coder.proposal.objects import EMPTY_TREE, ObjectStore
+from coder.proposal.objects import EMPTY_TREE, scratch_store
 from coder.settings import load_settings
 from coder.ui.consent import require_consent
 from coder.ui.text import warn
@@ -52,8 +51,7 @@ def check_engine() -> str:
 
 def check_sandbox() -> str:
     settings = load_settings()
-    with tempfile.TemporaryDirectory() as scratch:
-        store = ObjectStore(Path(scratch), Path(scratch))
+    with scratch_store(state_folder()) as store:
         nowhere = Checkout(Path(os.devnull), Path(os.devnull))
         workbench = Workbench(nowhere, store, EMPTY_TREE, load_policy(None).policy, settings, warn)
         with workbench.launch(EMPTY_TREE) as sandbox:

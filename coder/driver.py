@@ -4,14 +4,16 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from coder.agent import prompts
 from coder.agent.consult import Consultation
 from coder.agent.loop import run_agent
+from coder.agent.narrowing import narrowed
 from coder.errors import UsageError, explain
 from coder.issues.issue import Issue, parse_issue
 from coder.issues.local import find_issue
@@ -21,6 +23,7 @@ from coder.locks import task_lock
 from coder.models.messages import Model
 from coder.models.providers import open_model
 from coder.project.project import Project
+from coder.project.saving import save_grant
 from coder.project.workbench import Workbench
 from coder.settings import Settings, stop_confirming_writes
 from coder.task import STOPPED, Task, new_task_id, task_store
@@ -30,9 +33,10 @@ from coder.ui.live import LiveView
 from coder.ui.text import has_terminal, warn
 from policies.document import read_ceiling
 from policies.load import tighten
+from policies.paths import PathRules
 from policies.schema import Policy
 
-Limits = Mapping[str, float | None]
+Limits = dict[str, float]
 EXIT_PRECEDENCE = (2, 1, 3, 4, 0)
 
 
@@ -71,7 +75,7 @@ class Driver:
         return open_model(self._settings)
 
     def fix(self, project: Project, issue: Issue, unattended: bool, limits: Limits) -> Task:
-        checkout, policy, model = project.checkout, self._with_limits(project.policy, limits), self._model
+        checkout, policy, model = project.checkout, self._with_limits(project.policy, limits, {}), self._model
         base = checkout.head()
         require_consent(project, can_ask=has_terminal())
         task_id = new_task_id()
@@ -98,6 +102,7 @@ class Driver:
                     policy=policy,
                     policy_file=project.named_file and str(project.named_file),
                     unattended=unattended,
+                    budget_flags=limits,
                     system=prompts.SYSTEM,
                     tools=tuple(tool.spec() for tool in TOOLS.values()),
                     brief=prompts.brief(issue, workbench.view, tree, policy),
@@ -135,16 +140,19 @@ class Driver:
     def _go_on(self, task: Task, message: str | None, answer: str | None, unattended: bool, limits: Limits) -> None:
         state, started = task.state, task.state.started
         self._model  # noqa: B018  # bad settings must stop the command before it records anything
-        named = Path(started.policy_file) if started.policy_file else None
+        named = task.named_policy
         # A named file may have been a temporary one. The frozen policy still holds without it.
         newer = state.policy if named and not named.exists() else Project.open(task.checkout, named).policy
-        policy = tighten(state.policy, newer).model_copy(update={"budget": state.policy.budget})
+        policy = self._with_limits(tighten(state.policy, newer), limits, state.budget_flags)
         events: list[Event] = []
         if state.question and (answer or (message and state.question.topic == "ask")):
             explains = answer == "no" or state.question.topic == "ask"
             events.append(Answered.model_validate({"choice": answer or "yes", "text": (explains and message) or ""}))
             message = None if explains else message
-        events.append(Resumed(policy=self._with_limits(policy, limits), unattended=unattended or state.unattended))
+        unattended |= state.unattended
+        events.append(Resumed(policy=policy, unattended=unattended, budget_flags=state.budget_flags | limits))
+        if policy.paths != state.policy.paths:
+            events += narrowed(task, PathRules(policy.paths))
         if message:
             events.append(Told(by="user", text=message))
         if state.tool_calls and not (state.messages[-1].text == prompts.RESET and not state.pending):
@@ -164,6 +172,9 @@ class Driver:
                 answer = ask_human(question, task.held_patch())
             if answer.choice == "always" and question.topic == "write":
                 stop_confirming_writes()
+            elif answer.choice == "always":
+                table: Literal["commands", "network"] = "network" if question.topic == "host" else "commands"
+                save_grant(task.checkout, task.named_policy, table, question.grants)
             return answer
 
         view.state, task.observer = task.state, view.show
@@ -201,13 +212,13 @@ class Driver:
 
             show_standing(task)
 
-    def _with_limits(self, policy: Policy, limits: Limits) -> Policy:
+    def _with_limits(self, policy: Policy, limits: Limits, earlier: Limits) -> Policy:
         """The user's own flags need no consent, and their ceiling still binds."""
         ceiling = read_ceiling(self._settings.ceiling).budget
         budget = policy.budget.model_dump()
-        for name, wanted in limits.items():
+        for name, wanted in (earlier | limits).items():
             highest = getattr(ceiling, name) or float("inf")
-            if wanted is not None and not wanted <= highest:
+            if name in limits and not wanted <= highest:
                 raise UsageError(f"Your settings cap budget.{name} at {highest}. Ask for less, or raise [ceiling].")
-            budget[name] = min(wanted or budget[name], highest)
+            budget[name] = min(wanted, highest)
         return policy.model_copy(update={"budget": type(policy.budget).model_validate(budget)})

@@ -13,9 +13,11 @@ from coder.home import state_folder
 from coder.journal.events import EVENT_TYPES, Event, Started
 from coder.journal.state import State
 from coder.journal.store import Journal, TaskRow
+from coder.masking import Masker, known_secrets
 from coder.proposal.checkout import Checkout
 from coder.proposal.delivery import digest
 from coder.proposal.objects import ObjectStore
+from policies.paths import PathRules
 
 EXIT_CODES = {"proposed": 0, "committed": 0, "no_change": 0, "discarded": 0, "failed": 1, "waiting": 3}
 STOPPED = 4
@@ -29,6 +31,10 @@ def task_store(task_id: str, checkout: Checkout) -> ObjectStore:
     return ObjectStore(state_folder("tasks") / task_id, checkout.git_dir / "objects")
 
 
+def masker_for(started: Started) -> Masker:
+    return Masker(known_secrets(Path(started.root), Path(started.git_dir), PathRules(started.policy.paths)))
+
+
 class Task:
     def __init__(self, journal: Journal, row: TaskRow) -> None:
         self._journal = journal
@@ -40,6 +46,7 @@ class Task:
 
     @classmethod
     def create(cls, journal: Journal, task_id: str, started: Started) -> "Task":
+        started = Started.model_validate(masker_for(started).mask(started.model_dump()))
         row = TaskRow(task_id, started.git_dir, started.issue.key, started.issue.title, time.time(), "running")
         journal.append(row, 0, 0, [started.model_dump()])
         return cls(journal, row)
@@ -58,14 +65,21 @@ class Task:
                 self.state.apply(event)
 
     def record(self, *events: Event) -> None:
+        """The model's view is derived from the events, so masking them covers what is sent as well as stored."""
+        bodies = [self._masker.mask(event.model_dump()) for event in events]
+        events = tuple(type(event).model_validate(body) for event, body in zip(events, bodies, strict=True))
         with self._recording:
             for event in events:
                 self.state.apply(event)
             row = self._row._replace(status=self.state.status)
-            self._journal.append(row, self._count, self.state.steps, [event.model_dump() for event in events])
+            self._journal.append(row, self._count, self.state.steps, bodies)
             self._count += len(events)
             for event in events:
                 self.observer(event)
+
+    @cached_property
+    def _masker(self) -> Masker:
+        return masker_for(self.state.started)
 
     @cached_property
     def checkout(self) -> Checkout:
@@ -80,6 +94,11 @@ class Task:
                 f"{self.checkout.root}. Fetch or restore it."
             )
         return store
+
+    @property
+    def named_policy(self) -> Path | None:
+        name = self.state.started.policy_file
+        return Path(name) if name else None
 
     @property
     def digest(self) -> str | None:

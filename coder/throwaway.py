@@ -3,17 +3,18 @@
 import codecs
 import shlex
 import sys
-import tempfile
 from pathlib import Path
 
 from coder.errors import CoderError
+from coder.project.network import Egress
 from coder.project.project import Project
 from coder.project.workbench import Workbench
 from coder.proposal.checkout import Checkout
-from coder.proposal.objects import ObjectStore
+from coder.proposal.objects import scratch_store
 from coder.ui.consent import require_consent
-from coder.ui.text import visible, warn
+from coder.ui.text import one_line, visible, warn
 
+LISTED_HOSTS = 20
 DAY = 24 * 3600
 UNLIMITED = 1 << 62
 
@@ -37,12 +38,19 @@ def run_once(command: str, folder: Path, policy_file: Path | None) -> int:
         if not text.startswith(" "):
             warn(text)
 
-    with tempfile.TemporaryDirectory() as scratch:
-        store = ObjectStore(Path(scratch), checkout.git_dir / "objects")
+    refused: set[str] = set()
+
+    def report(host: str, verdict: str, reason: str) -> None:
+        if verdict != "allow" and host not in refused and len(refused) < LISTED_HOSTS:
+            refused.add(host)
+            warn(f"coder: refused {one_line(host)}: {one_line(reason)}" + ". See [network] allow." * (verdict == "ask"))
+
+    egress = Egress(project.policy, project.settings, lambda: project.policy.network.allow, report)
+    with scratch_store(checkout.git_dir / "objects") as store:
         tree = store.tree_of(checkout.head())
         workbench = Workbench(checkout, store, tree, project.policy, project.settings, progress)
         place = shlex.quote(f"./{folder.resolve().relative_to(checkout.root)}")
-        with workbench.launch(tree) as sandbox:
+        with workbench.launch(tree, egress) as sandbox:
             script = f"cd {place} || exit 125; exec -- {command}"
             done = sandbox.run(script, DAY, pass_on, split=True, max_output=UNLIMITED)
     if done.stopped in ("timeout", "disk"):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from coder.agent import prompts
 from coder.agent.budget import Budget
 from coder.agent.consult import Consultation, refusal
+from coder.agent.hosts import Hosts, offer_grants
 from coder.journal.events import Asked, Called, Event, Judged, Outcome, Proposed, Verified
 from coder.models.messages import ToolCall
 from coder.project.workbench import Workbench
@@ -29,12 +30,17 @@ def result(call: ToolCall, label: str, outcome: Outcome) -> Called:
     return Called(call_id=call.id, tool=call.name, arguments_hash=arguments_hash, label=label, outcome=outcome)
 
 
+def add_notes(outcome: Outcome, notes: list[str]) -> Outcome:
+    return outcome.model_copy(update={"text": "\n".join([outcome.text, *notes])})
+
+
 @dataclass(frozen=True)
 class Calls:
     task: Task
     workbench: Workbench
     draft: Draft
     consultation: Consultation
+    hosts: Hosts
     activity: Callable[[str], None]
 
     def perform(self, call: ToolCall) -> list[Event]:
@@ -51,7 +57,9 @@ class Calls:
                 outcome = Outcome(text=f"The user answers: {answer.text or answer.choice}")
             else:
                 assert isinstance(tool, SandboxTool)
-                outcome = self._confirm(self.task.state.held or self._execute(tool), f"{tool.name} {label}")
+                executed = self.task.state.held or self._execute(tool)
+                outcome = self._confirm(executed, f"{tool.name} {label}")
+                outcome = add_notes(outcome, offer_grants(self.consultation, executed, label))
         except ToolError as error:
             outcome = Outcome(text=str(error), ok=False)
         return [result(call, label, outcome)]
@@ -81,7 +89,11 @@ class Calls:
             self.draft.wait()
             text, ok, notes = f"{loss} What this call changed was undone.", False, [prompts.RESET]
         changed = self.draft.checkpoint if self.draft.checkpoint != state.checkpoint else None
-        return Outcome(text="\n".join([text, *notes]), ok=ok, checkpoint=changed, seconds=time.monotonic() - began)
+        refusals, grantable = self.hosts.after_call()
+        outcome = Outcome(
+            text=text, ok=ok, checkpoint=changed, refused_hosts=grantable, seconds=time.monotonic() - began
+        )
+        return add_notes(outcome, [*refusals, *notes])
 
     def _confirm(self, outcome: Outcome, subject: str) -> Outcome:
         """The draft is private, so a write is made first and shown as the diff that it really was."""
@@ -92,7 +104,7 @@ class Calls:
                 text = refusal(f"{outcome.text}\nThis call's changes to files were undone.", answer)
                 outcome = outcome.model_copy(update={"text": text, "ok": False, "checkpoint": None})
         if not self.draft.move_to(outcome.checkpoint or state.checkpoint):
-            outcome = outcome.model_copy(update={"text": f"{outcome.text}\n{prompts.RESET}"})
+            outcome = add_notes(outcome, [prompts.RESET])
         return outcome
 
     def _finish(self, call: ToolCall, tool: Finish) -> list[Event]:

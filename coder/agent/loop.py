@@ -3,17 +3,18 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from coder.agent import prompts
 from coder.agent.budget import Budget
 from coder.agent.calls import Calls
 from coder.agent.consult import Consultation, Parked
+from coder.agent.hosts import Hosts
 from coder.journal.events import Event, Halted, Replied, Told
 from coder.journal.state import State
 from coder.models.messages import Model
 from coder.project.workbench import Workbench
 from coder.proposal.draft import Draft
-from coder.proposal.ignores import Ignores
 from coder.task import Task
 
 MODEL_SECONDS = 600
@@ -25,9 +26,10 @@ def run_agent(
     """Until the task is proposed, parked or stopped."""
     state = task.state
     budget = Budget(state)
-    ignores = Ignores(task.store, state.started.base_tree)
-    with Draft(workbench.launch, workbench.view, ignores, state.checkpoint) as draft, suppress(Parked):
-        calls = Calls(task, workbench, draft, consultation, activity)
+    hosts = Hosts(task, workbench.settings)
+    launch = partial(workbench.launch, egress=hosts.egress)
+    with Draft(launch, workbench.view, workbench.ignores, state.checkpoint) as draft, suppress(Parked):
+        calls = Calls(task, workbench, draft, consultation, hosts, activity)
         while state.status == "running":
             if state.silent_replies > 1:
                 task.record(Halted(status="stopped", reason="the model twice replied with no tool call"))

@@ -37,6 +37,13 @@ def brief(issue: Issue, view: View, tree: str, policy: Policy) -> str:
     parts = [f"<issue>\n{text}\n</issue>", f"Top level: {' '.join(names[:LISTED_ENTRIES])}{more}"]
     if policy.checks.commands:
         parts.append(f"The project's checks, which `finish` also runs: {'; '.join(policy.checks.commands)}")
+    for heading, values in (
+        ("Read-only", [pattern for pattern in policy.paths.read_only if pattern != "/.coder"]),
+        ("Only these may change", ["nothing"] if policy.paths.writable == () else policy.paths.writable),
+        ("Reachable hosts", policy.network.allow),
+    ):
+        if values:
+            parts.append(f"{heading}: {' '.join(values[:LISTED_ENTRIES])}")
     return "\n\n".join(parts)
 
 

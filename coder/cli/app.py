@@ -1,5 +1,7 @@
 """The command line."""
 
+from collections.abc import Callable
+
 import typer
 
 from coder.cli import machine, policy, tasks, work
@@ -13,9 +15,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+command: Callable[..., None]
 for command in (work.fix, work.resume, work.review, tasks.diff, tasks.approve, tasks.discard, tasks.log):
     app.command()(command)
 app.command("list")(tasks.list_tasks)
 app.command(context_settings={"allow_interspersed_args": False})(machine.run)
-for other in (policy.trust, machine.doctor, machine.demo):
-    app.command()(other)
+for command in (policy.init, policy.trust, machine.doctor, machine.demo):
+    app.command()(command)
+
+policy_app = typer.Typer(help="Inspect the project's policy.", no_args_is_help=True, rich_markup_mode=None)
+for command in (policy.show, policy.schema, policy.check):
+    policy_app.command()(command)
+app.add_typer(policy_app, name="policy")

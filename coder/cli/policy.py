@@ -1,10 +1,13 @@
 """The commands about a project's policy."""
 
+import json as jsonlib
+import shlex
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+from coder.cli.options import Json, PolicyFile
 from coder.errors import UsageError
 from coder.ui.text import has_terminal, say
 
@@ -32,3 +35,71 @@ def trust(
     else:
         require_consent(project, can_ask=has_terminal())
     say("Trusted.")
+
+
+def init() -> None:
+    """Write a short commented policy, fitted to this repository."""
+    from coder.project.project import POLICY_FILE
+    from coder.project.starter import starter_policy
+    from coder.proposal.checkout import Checkout
+
+    checkout = Checkout.find(Path.cwd())
+    path = checkout.root / POLICY_FILE
+    if path.exists() or path.is_symlink() or path.parent.is_symlink():
+        raise UsageError(f"{POLICY_FILE} already exists, or is behind a link. Edit it, or remove it first.")
+    tracked = [name.partition("/") for name in checkout.git.ls_files("-z").split("\0")]
+    folders, files = ({name for name, slash, _ in tracked if bool(slash) == wanted} for wanted in (True, False))
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text := starter_policy(folders, files), encoding="utf-8")
+    say(f"{text}\nWrote {POLICY_FILE}. Edit it as you like, and commit it to share it.")
+
+
+def show(policy: PolicyFile = None) -> None:
+    """Print every rule, where it came from and what enforces it."""
+    from itertools import islice
+
+    from coder.project.project import Project
+    from coder.proposal.checkout import Checkout
+    from coder.proposal.objects import scratch_store
+    from coder.proposal.scopes import MAX_MOUNTS, find_scopes
+    from coder.proposal.view import View
+    from coder.ui.origins import origin_table
+    from policies.paths import PathRules
+
+    project = Project.open(checkout := Checkout.find(Path.cwd()), policy)
+    with scratch_store(checkout.git_dir / "objects") as store:
+        tree = checkout.resolve("HEAD^{tree}")
+        scopes = find_scopes(View(store, PathRules(project.policy.paths)), tree) if tree else ()
+        say("\n".join(origin_table(project.loaded.origins, list(islice(scopes, MAX_MOUNTS)))))
+    if project.consent.missing(project.widenings()):
+        say("\nPart of this needs your consent before anything runs. Run `coder trust`.")
+
+
+def schema() -> None:
+    """Print the policy file's JSON Schema, for editors."""
+    from policies.schema import json_schema
+
+    print(jsonlib.dumps(json_schema(), indent=2))
+
+
+def check(
+    command: Annotated[list[str], Argument(metavar="-- 'COMMAND'", help="A shell command, in quotes.")],
+    json: Json = False,
+    policy: PolicyFile = None,
+) -> None:
+    """Say whether a command would be allowed, ask or be denied. Nothing runs."""
+    from coder.project.project import Project
+    from coder.proposal.checkout import Checkout
+    from policies.commands import judge_command
+    from policies.load import load_policy
+
+    here = Path.cwd()
+    project = Project.open(Checkout(here, here) if policy else Checkout.find(here), policy)
+    script = command[0] if len(command) == 1 else shlex.join(command)
+    ruling = judge_command(project.policy, script)
+    verdict, reason = ruling.verdict, ruling.reason
+    if verdict == "allow" and project.consent.missing(project.widenings()):
+        by_default = judge_command(load_policy(None, project.settings.ceiling).policy, script)
+        if by_default.verdict != "allow":
+            verdict, reason = "ask", "the project's policy allows it, but needs your consent first: run `coder trust`"
+    say(jsonlib.dumps({"verdict": verdict, "reason": reason}) if json else f"{verdict}: {reason}")

@@ -17,6 +17,12 @@ class Answer(StrEnum):
     ALL = "all"
 
 
+def given(**flags: float | None) -> dict[str, float]:
+    if not all(value is None or value < 10**15 for value in flags.values()):
+        raise UsageError("A budget is a number below 10^15. Give a smaller one.")
+    return {name: value for name, value in flags.items() if value is not None}
+
+
 def fix(
     references: Annotated[
         list[str] | None,
@@ -40,7 +46,7 @@ def fix(
         raise UsageError('Name an issue, as in `coder fix ISSUE-317`, or describe it with -m "TEXT", but not both.')
     project = Project.open(Checkout.find(Path.cwd()), policy)
     issues = read_issues(references or [], message, project.checkout.root)
-    limits = {"steps": max_steps, "tool_calls": max_tool_calls, "tokens": max_tokens, "minutes": max_minutes}
+    limits = given(steps=max_steps, tool_calls=max_tool_calls, tokens=max_tokens, minutes=max_minutes)
     raise Exit(batch_exit_code(Driver(project.settings, json), project, issues, draft, limits))
 
 
@@ -61,7 +67,7 @@ def resume(
     from coder.driver import Driver
     from coder.settings import load_settings
 
-    limits = {"steps": max_steps, "tool_calls": max_tool_calls, "tokens": max_tokens, "minutes": max_minutes}
+    limits = given(steps=max_steps, tool_calls=max_tool_calls, tokens=max_tokens, minutes=max_minutes)
     with open_task(task, lock=True) as found:
         Driver(load_settings(), json).resume(found, message, answer and answer.value, draft, limits)
         raise Exit(found.exit_code)

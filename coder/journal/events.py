@@ -37,6 +37,7 @@ class Started(Frozen):
     policy: Policy
     policy_file: str | None  # one that the user named
     unattended: bool
+    budget_flags: dict[str, float]  # they outrank the policy file, also after a resume
     system: str
     tools: tuple[ToolSpec, ...]
     brief: str
@@ -46,6 +47,7 @@ class Resumed(Frozen):
     kind: Literal["resumed"] = "resumed"
     policy: Policy
     unattended: bool
+    budget_flags: dict[str, float]
 
 
 class Told(Frozen):
@@ -94,6 +96,14 @@ class Called(Frozen):
     outcome: Outcome
 
 
+class Reverted(Frozen):
+    """Changes were taken out of the draft, other than by a tool call."""
+
+    kind: Literal["revert"] = "revert"
+    checkpoint: Checkpoint
+    reason: str
+
+
 class Verified(Frozen):
     kind: Literal["verification"] = "verification"
     evidence: Evidence
@@ -139,6 +149,7 @@ Event = (
     | Asked
     | Answered
     | Called
+    | Reverted
     | Verified
     | Proposed
     | Halted

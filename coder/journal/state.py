@@ -15,6 +15,7 @@ class State:
         self.started = started
         self.policy = started.policy
         self.unattended = started.unattended
+        self.budget_flags = started.budget_flags
         self.status = "running"
         self.reason = ""
         self.checkpoint = Checkpoint(tree=started.base_tree)
@@ -34,12 +35,14 @@ class State:
 
         self.writes_allowed = False
         self.grants: dict[str, list[str]] = {"command": [], "host": []}
+        self._hosts_once: set[str] = set()  # each lasts until a call has used it
 
         # About the first pending call.
         self.question: Asked | None = None
         self.answers: dict[tuple[str, str], Answered] = {}
         self.held: Outcome | None = None
         self.begun = False
+        self.reached: set[str] = set()
 
         self.proposal: events.Proposed | None = None
         self._evidence: Evidence | None = None
@@ -63,10 +66,14 @@ class State:
     def doubt(self) -> str | None:
         return self.evidence.doubt if self.evidence else "this tree was never tested"
 
+    @property
+    def granted_hosts(self) -> list[str]:
+        return [*self.policy.network.allow, *self.grants["host"], *self._hosts_once]
+
     def apply(self, event: Event) -> None:
         match event:
             case events.Resumed():
-                self.policy, self.unattended = event.policy, event.unattended
+                self.policy, self.unattended, self.budget_flags = event.policy, event.unattended, event.budget_flags
                 self._set("running", "")
                 self.silent_replies = min(self.silent_replies, 1)
             case events.Told():
@@ -77,6 +84,11 @@ class State:
                 self._take_reply(event)
             case events.Judged(about="command", verdict="allow"):
                 self.begun = True
+            case events.Judged(about="host", verdict="allow"):
+                self.reached.add(event.subject)
+            case events.Reverted():
+                self.checkpoint = event.checkpoint
+                self.question, self.answers, self.held = None, {}, None
             case Asked():
                 self.question, self.held = event, event.held or self.held
                 self._set("waiting", f"{event.topic}: {event.subject}")
@@ -127,6 +139,8 @@ class State:
         if event.choice in ("all", "always"):
             self.writes_allowed |= question.topic == "write"
             self.grants.get(question.topic, []).extend(question.grants)
+        elif event.choice == "yes" and question.topic == "host":
+            self._hosts_once.add(question.subject)
         self._set("running", "")
 
     def _take_result(self, event: events.Called) -> None:
@@ -138,4 +152,5 @@ class State:
         self.write_failed |= event.tool in WRITING_TOOLS and not event.outcome.ok
         if event.tool == "run":
             self.last_command = event
-        self.question, self.answers, self.held, self.begun = None, {}, None, False
+        self._hosts_once -= self.reached
+        self.question, self.answers, self.held, self.begun, self.reached = None, {}, None, False, set()

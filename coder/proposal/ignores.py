@@ -1,5 +1,6 @@
 """What stays in the sandbox: whatever the base commit's ignore rules name, and the usual caches."""
 
+from collections.abc import Iterable
 from functools import cache
 
 from pathspec import GitIgnoreSpec
@@ -37,14 +38,16 @@ def compile_rules(lines: list[str]) -> GitIgnoreSpec:
 
 
 class Ignores:
-    def __init__(self, store: ObjectStore, base_tree: str) -> None:
+    def __init__(self, store: ObjectStore, base_tree: str, included: Iterable[str] = ()) -> None:
+        """`included` files came from outside git, and stay outside it."""
+        self._included = frozenset(included)
         self._store = store
         self._base = base_tree
         self._rules = cache(self._read_rules)
         self._folder_matches = cache(lambda folder: self._matches(folder, "/"))
 
     def file(self, path: str) -> bool:
-        return self._store.lookup(self._base, path) is None and self._matches(path, "")
+        return self._store.lookup(self._base, path) is None and (path in self._included or self._matches(path, ""))
 
     def folder(self, path: str) -> bool:
         return self._store.lookup(self._base, path) is None and self._folder_matches(path)

@@ -2,8 +2,10 @@
 
 import io
 import os
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -157,3 +159,10 @@ class ObjectStore:
     def close(self) -> None:
         """End the reading process. The next read starts another."""
         self.git.clear_cache()
+
+
+@contextmanager
+def scratch_store(borrowed: Path) -> Iterator[ObjectStore]:
+    """For work that belongs to no task."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield ObjectStore(Path(folder), borrowed)

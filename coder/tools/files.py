@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel, Field
 
+from coder.masking import MASK
 from coder.proposal.draft import Draft
 from coder.tools.base import SandboxTool, Text, ToolError
 from coder.tools.matching import apply_edits
@@ -80,6 +81,9 @@ class WritingTool(FileTool):
     def save(self, draft: Draft, data: bytes) -> str:
         if len(data) > MAX_FILE:
             raise ToolError(f"{self.path} would be over {MAX_FILE >> 20} MiB, so nothing was written.")
+        mask = MASK.encode()
+        if mask in data and mask not in (draft.view.store.content(draft.checkpoint.tree, self.place) or b""):
+            raise ToolError(f"Nothing was written: {MASK} stands for a secret. Use `edit` on the text around it.")
         try:
             draft.sandbox.write(self.path, data)
         except FileProblem as problem:

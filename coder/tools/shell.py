@@ -1,6 +1,7 @@
 """Running a command in the sandbox."""
 
 import hashlib
+import re
 from contextlib import suppress
 from typing import ClassVar
 
@@ -55,12 +56,14 @@ class Run(SandboxTool):
 
 
 def clipped(output: str, draft: Draft) -> str:
-    cut = len(output) - HEAD_CHARACTERS - TAIL_CHARACTERS
-    if cut <= 200:
+    if len(output) <= HEAD_CHARACTERS + TAIL_CHARACTERS + 200:
         return output
     data = output.encode()
     where = ""
     with suppress(FileProblem):
         draft.sandbox.write(path := f"/tmp/.coder/output-{hashlib.sha256(data).hexdigest()[:6]}", data)
         where = f"; they are in {path}"
-    return f"{output[:HEAD_CHARACTERS]}\n[{cut} characters cut{where}]\n{output[-TAIL_CHARACTERS:]}"
+    # Whole words only: half a secret could not be masked.
+    head = re.sub(r"\s\S{0,500}\Z", "", output[:HEAD_CHARACTERS])
+    tail = re.sub(r"\A\S{0,500}\s", "", output[-TAIL_CHARACTERS:])
+    return f"{head}\n[{len(output) - len(head) - len(tail)} characters cut{where}]\n{tail}"

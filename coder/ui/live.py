@@ -21,6 +21,7 @@ class LiveView:
         self.state: State | None = None
         self._activity = "Starting"
         self._began = time.monotonic()
+        self._refusals: set[events.Judged] = set()
         self._live: Live | None = None
 
     @contextmanager
@@ -74,6 +75,9 @@ class LiveView:
         match event:
             case events.Called() if event.tool != "finish" or not event.outcome.ok:
                 self.line(f"{step} {narrate(event)}", "" if event.outcome.ok else "yellow")
+            case events.Judged(about="host" | "path") if event.verdict != "allow" and event not in self._refusals:
+                self._refusals.add(event)
+                self.line(f"{step} refused {one_line(event.subject, 100)}: {event.reason}", "yellow")
             case events.Verified():
                 self.line(f"{step} {narrate(event)}", "yellow" if event.evidence.doubt else "green")
             case events.Replied() if event.reply.message.text.strip():

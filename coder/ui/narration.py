@@ -27,6 +27,8 @@ def narrate(event: events.Event) -> str:
             line = f"{event.tool:<6} {one_line(event.label, 90)}{problem}"
         case events.Verified(evidence=evidence):
             line = f"not verified: {evidence.doubt}" if evidence.doubt else "verified in a fresh sandbox"
+        case events.Reverted():
+            line = f"reverted: {event.reason}"
         case events.Proposed():
             line = f"finished: {event.summary}"
         case events.Halted():

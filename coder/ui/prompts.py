@@ -50,10 +50,12 @@ def ask_human(question: Asked, patch: bytes) -> Answered:
             errors.print(f"$ {one_line(question.subject.removeprefix('run '))}")
         options |= {"a": "all writes in this task", "r": "remember: never ask"}
     else:
-        errors.print(f"\n$ {visible(question.subject)}", style="bold")
+        is_host = question.topic == "host"
+        errors.print(f"\n{'' if is_host else '$ '}{visible(question.subject)}", style="bold")
         errors.print(one_line(question.reason), style="yellow")
-        prompt = "Run it in the sandbox?"
+        prompt = "Grant this host? Whatever the sandbox can read may reach it." if is_host else "Run it in the sandbox?"
+        options["y"] = "yes, once"
         if question.grants:
-            options["a"] = f"allow {one_line(', '.join(question.grants))} for this task"
+            options |= {"a": f"allow {one_line(', '.join(question.grants))} for this task", "s": "save to the policy"}
     choice = CHOICES[choose(prompt, options)]
     return Answered(choice=choice, text=read_line("Reason for the model (optional):") if choice == "no" else "")

@@ -8,6 +8,7 @@ from coder.journal.state import State
 from coder.proposal.evidence import CheckResult
 from coder.task import Task
 from coder.ui.text import count, one_line, visible
+from policies.gate import runs_on_host
 
 Line = tuple[str, str]
 LISTED_FILES = 50
@@ -74,9 +75,10 @@ def files(task: Task, every_file: bool) -> Iterator[Line]:
     if not task.state.has_changes:
         return
     changes = list(task.store.changes(task.state.started.base_tree, task.state.tree))
-    shown = changes if every_file else changes[:LISTED_FILES]
+    shown = [change for n, change in enumerate(changes) if every_file or n < LISTED_FILES or runs_on_host(change.path)]
     for path, old, new in shown:
-        yield f"  {'M' if old and new else 'A' if new else 'D'} {one_line(path)}", ""
+        flag = f"  ! {kind}: runs on your machine or in CI" if (kind := runs_on_host(path)) else ""
+        yield f"  {'M' if old and new else 'A' if new else 'D'} {one_line(path)}{flag}", "yellow" if flag else ""
     if len(changes) > len(shown):
         yield f"  and {len(changes) - len(shown)} more", ""
 
