@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import partial
@@ -51,12 +52,18 @@ class _Grant:
         return self.exact.touches(folder) and self.folded.touches(folder)
 
 
+def _at_root(pattern: str) -> str:
+    """A plain name such as `src/` matches at any depth. This spelling of it matches only at the root."""
+    return f"/{pattern}" if re.fullmatch(r"[^/*?\[!]+/?", pattern) else pattern
+
+
 class _Layer:
     def __init__(self, rules: PathLayer) -> None:
         self.all_hidden = _Restriction(rules.default_hidden + rules.hidden)
         self.own_hidden = _Restriction(rules.hidden)
         self.read_only = _Restriction(rules.read_only)
         self.writable = None if rules.writable is None else _Grant(rules.writable)
+        self.writable_at_root = None if rules.writable is None else _Grant([*map(_at_root, rules.writable)])
         self.include = _Grant(rules.include)
 
     def hiding_pattern(self, path: str) -> str | None:
@@ -122,6 +129,11 @@ class PathRules:
     def folder_is_read_only(self, folder: str) -> bool:
         """True only if everything that could ever be beneath the folder is refused."""
         return any(layer.refuses_all(folder) for layer in self._layers)
+
+    def folder_is_beside_writable(self, folder: str) -> bool:
+        """True if `writable` reaches beneath the folder only where a plain name, such as `src/`, recurs there."""
+        grants = (layer.writable_at_root for layer in self._layers)
+        return any(grant is not None and not grant.touches(folder) for grant in grants)
 
     def folder_may_restrict(self, folder: str) -> bool:
         """False only if no `read_only` or `writable` rule refuses anything beneath the folder."""

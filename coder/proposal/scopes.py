@@ -17,14 +17,20 @@ MAX_MOUNTS = 200  # each adds to the start
 UNMOUNTABLE = re.compile("[:\udc80-\udcff]")
 
 
-def is_scope(view: View, tree: str, path: str) -> bool:
-    """Never a link or a missing path: the engine would resolve the one on its own host, and create the other."""
+def is_scope(view: View, tree: str, path: str, was_in: str = EMPTY_TREE) -> bool:
+    """Never a link or a missing path: the engine would resolve the one on its own host, and create the other.
+
+    `was_in` is a tree in which the path is known to be a scope.
+    """
     entry = view.store.lookup(tree, path)
     if entry is None or UNMOUNTABLE.search(path):
         return False
     if entry.mode == FOLDER:
-        files = view.store.walk(entry.sha, path)
-        return view.rules.folder_is_read_only(path) and any(view.shows(file) for file, _ in files)
+        unchecked = view.store.changes(subtree(view.store.lookup(was_in, path)), entry.sha, path)
+        closed = view.rules.folder_is_read_only(path) or (
+            view.rules.folder_is_beside_writable(path) and all(view.rules.refusal(new.path) for new in unchecked)
+        )
+        return closed and any(view.shows(file) for file, _ in view.store.walk(entry.sha, path))
     return entry.mode in (REGULAR, EXECUTABLE) and view.rules.refusal(path) is not None and view.shows(path)
 
 
@@ -48,5 +54,5 @@ def read_only_scopes(view: View, tree: str, snapshot: str, memo: Path) -> list[s
     """A pattern like `*.lock` takes a walk of the whole tree, so the snapshot's answer is kept in `memo`."""
     if not memo.exists():
         replace_file(memo, json.dumps(list(islice(find_scopes(view, snapshot), MAX_MOUNTS))))
-    kept = [path for path in json.loads(memo.read_text()) if is_scope(view, tree, path)]
+    kept = [path for path in json.loads(memo.read_text()) if is_scope(view, tree, path, snapshot)]
     return list(dict.fromkeys([*kept, *islice(find_scopes(view, tree, snapshot), MAX_MOUNTS)]))[:MAX_MOUNTS]

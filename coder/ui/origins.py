@@ -10,6 +10,7 @@ from policies.load import Origin
 from policies.paths import PathRules
 from policies.schema import Paths
 
+OWN_SOURCES = ("project", "ceiling")
 ENFORCERS = {
     "paths.hidden": "absence and gate",
     "paths.include": "copied in",
@@ -33,12 +34,13 @@ def enforcer(origin: Origin, mounts: Sequence[str]) -> str:
 
 
 def origin_table(origins: Sequence[Origin], mounts: Sequence[str]) -> Iterator[str]:
-    """A preset's many rules share rows. A project's and the ceiling's get one each."""
+    """A preset's many rules share rows. A project's and the ceiling's get one each, last, where the eye lands."""
     width = max(40, shutil.get_terminal_size((140, 24)).columns - 49)
     yield f"{'KEY':<20}{'FROM':<11}{'ENFORCED BY':<18}RULE"
-    for (key, source, how), group in groupby(origins, lambda row: (row.key, row.source, enforcer(row, mounts))):
+    ordered = sorted(origins, key=lambda origin: origin.source in OWN_SOURCES)
+    for (key, source, how), group in groupby(ordered, lambda row: (row.key, row.source, enforcer(row, mounts))):
         values = [one_line(origin.value) for origin in group]
-        if source in ("project", "ceiling"):
+        if source in OWN_SOURCES:
             yield from (f"{key:<20}{source:<11}{how:<18}{value}" for value in values)
         else:
             first, *rest = textwrap.wrap(", ".join(values), width, break_on_hyphens=False, break_long_words=False)

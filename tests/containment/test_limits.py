@@ -1,0 +1,32 @@
+"""A runaway command ends in a clear result, and the task goes on."""
+
+import json
+import os
+
+from tests.support.model_server import call, finish, run
+from tests.support.project import FIX
+
+SPAWN = "import subprocess\nkept = [subprocess.Popen(['sleep', '60']) for _ in range(200)]"
+RUNAWAYS = [
+    (run("yes"), "output passed 64 MiB"),
+    (run("sleep 60", timeout=1), "timed out after 1 s"),
+    (run("(sleep 60 &); echo started"), "background processes were killed"),
+    (run(f'python -c "{SPAWN}"'), "Resource temporarily unavailable"),
+    (run("python -c \"x = b'x' * (1 << 30)\""), "memory limit"),
+    (run("python -c \"open('x.log', 'w').truncate(3 << 30)\""), "File too large"),
+]
+
+
+def test_each_runaway_is_explained_and_the_hosts_memory_stays_flat(project, model):
+    project.commit({".coder/policy.toml": '[sandbox]\nmemory = "256m"\npids = 64\n'})
+    model.script([FIX, *(step for step, _ in RUNAWAYS), call("read", path="calc.py")], finish())
+    process = project.start("fix", "317", "--draft", "--json")
+
+    _, _, usage = os.wait4(process.pid, 0)
+
+    assert json.loads(process.communicate()[0])["files"] == ["calc.py"]
+    for (_, explanation), told in zip(RUNAWAYS, model.results[1:], strict=False):
+        assert explanation in told
+        assert len(told) < 11_000
+    assert "a + b" in model.results[-1]
+    assert usage.ru_maxrss * (1 if os.uname().sysname == "Darwin" else 1024) < 128 << 20
