@@ -12,13 +12,16 @@ from coder.home import settings_file, state_folder
 from coder.journal.store import Journal
 from coder.models.providers import open_model
 from coder.project.project import POLICY_FILE, Project
+from coder.project.site import Site
 from coder.project.workbench import Workbench
 from coder.proposal.checkout import Checkout, git_complaint
 from coder.proposal.objects import EMPTY_TREE, scratch_store
+from coder.proposal.view import View
 from coder.settings import load_settings
 from coder.ui.consent import require_consent
 from coder.ui.text import warn
 from policies.load import load_policy
+from policies.paths import PathRules
 from sandbox import engine
 from sandbox.guest.layout import LAYERS
 
@@ -53,7 +56,8 @@ def check_sandbox() -> str:
     settings = load_settings()
     with scratch_store(state_folder()) as store:
         nowhere = Checkout(Path(os.devnull), Path(os.devnull))
-        workbench = Workbench(nowhere, store, EMPTY_TREE, load_policy(None).policy, settings, warn)
+        policy = load_policy(None).policy
+        workbench = Workbench(Site(nowhere, View(store, PathRules(policy.paths)), policy, settings, warn), EMPTY_TREE)
         with workbench.launch(EMPTY_TREE) as sandbox:
             script = f"test $(id -u) != 0 && rg --version > /dev/null && git status -s && (ls -d {LAYERS} || true)"
             done = sandbox.run(script, 60)

@@ -24,7 +24,9 @@ from coder.models.messages import Model
 from coder.models.providers import open_model
 from coder.project.project import Project
 from coder.project.saving import save_grant
+from coder.project.site import Site
 from coder.project.workbench import Workbench
+from coder.proposal.view import View
 from coder.settings import Settings, stop_confirming_writes
 from coder.task import STOPPED, Task, new_task_id, task_store
 from coder.tools.registry import TOOLS
@@ -89,7 +91,10 @@ class Driver:
                 store = task_store(task_id, checkout)
                 try:
                     tree = store.tree_of(base)
-                    workbench = Workbench(checkout, store, tree, policy, self._settings, view.progress)
+                    workbench = Workbench(
+                        Site(checkout, View(store, PathRules(policy.paths)), policy, self._settings, view.progress),
+                        tree,
+                    )
                 except BaseException:
                     shutil.rmtree(store.folder)
                     raise
@@ -161,7 +166,10 @@ class Driver:
         view = LiveView()
         with view.showing(), self._halting(task):
             view.line(f"Resuming task {task.id}: {started.issue.title}", "bold")
-            workbench = Workbench(task.checkout, task.store, started.base_tree, policy, self._settings, view.progress)
+            workbench = Workbench(
+                Site(task.checkout, View(task.store, PathRules(policy.paths)), policy, self._settings, view.progress),
+                started.base_tree,
+            )
             self._work(task, workbench, view)
 
     def _work(self, task: Task, workbench: Workbench, view: LiveView) -> None:

@@ -8,11 +8,14 @@ from pathlib import Path
 from coder.errors import CoderError
 from coder.project.network import Egress
 from coder.project.project import Project
+from coder.project.site import Site
 from coder.project.workbench import Workbench
 from coder.proposal.checkout import Checkout
 from coder.proposal.objects import scratch_store
+from coder.proposal.view import View
 from coder.ui.consent import require_consent
 from coder.ui.text import one_line, visible, warn
+from policies.paths import PathRules
 
 LISTED_HOSTS = 20
 DAY = 24 * 3600
@@ -48,7 +51,10 @@ def run_once(command: str, folder: Path, policy_file: Path | None) -> int:
     egress = Egress(project.policy, project.settings, lambda: project.policy.network.allow, report)
     with scratch_store(checkout.git_dir / "objects") as store:
         tree = store.tree_of(checkout.head())
-        workbench = Workbench(checkout, store, tree, project.policy, project.settings, progress)
+        workbench = Workbench(
+            Site(checkout, View(store, PathRules(project.policy.paths)), project.policy, project.settings, progress),
+            tree,
+        )
         place = shlex.quote(f"./{folder.resolve().relative_to(checkout.root)}")
         with workbench.launch(tree, egress) as sandbox:
             script = f"cd {place} || exit 125; exec -- {command}"

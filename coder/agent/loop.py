@@ -26,7 +26,7 @@ def run_agent(
     """Until the task is proposed, parked or stopped."""
     state = task.state
     budget = Budget(state)
-    hosts = Hosts(task, workbench.settings)
+    hosts = Hosts(task, workbench.site.settings)
     launch = partial(workbench.launch, egress=hosts.egress)
     with Draft(launch, workbench.view, workbench.ignores, state.checkpoint) as draft, suppress(Parked):
         calls = Calls(task, workbench, draft, consultation, hosts, activity)

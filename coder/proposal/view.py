@@ -15,6 +15,19 @@ class View:
     store: ObjectStore
     rules: PathRules
 
+    @property
+    def fingerprint(self) -> str:
+        """Whatever, besides the tree, decides what a sandbox holds."""
+        return self.rules.fingerprint
+
+    def can_build_on(self, snapshot: str, tree: str) -> bool:
+        """Not if a file may have been moved into hiding since: the snapshot would still show it."""
+        if not self.store.resolve(snapshot):
+            return False
+        changes = list(self.store.changes(snapshot, tree))
+        newly_hidden = any(new and not self.shows(path) for path, _, new in changes)
+        return not (newly_hidden and any(old and self.shows(path) for path, old, _ in changes))
+
     def shows(self, path: str) -> bool:
         return not path_fault(path) and not self.rules.hidden(path)
 
