@@ -1,11 +1,11 @@
 """A running sandbox: the operations that its guest offers, with the host's own caps and deadlines."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
-from sandbox.errors import SandboxLost
 from sandbox.guest.layout import ABSENT, EXECUTABLE, LINK, REGULAR, SPECIAL
 from sandbox.records import FileRecord
 from sandbox.stream import OutputHandler, Stream
@@ -13,6 +13,7 @@ from sandbox.stream import OutputHandler, Stream
 MAX_FILE = 16 << 20
 MAX_OUTPUT = 64 << 20
 KEPT_OUTPUT = 1 << 20
+PIPE_SLACK = 4 << 20  # what a killed command's pipes may still hold
 REQUEST_SECONDS = 60
 BULK_SECONDS = 1800
 STOP_REASONS = (None, "timeout", "output", "disk", "background")
@@ -40,24 +41,19 @@ class Capture:
     def __init__(self) -> None:
         self._head = bytearray()
         self._tail = bytearray()
-        self._dropped = 0
+        self.size = 0
 
     def add(self, data: bytes) -> None:
         room = KEPT_OUTPUT - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
-        self._dropped += max(0, len(self._tail) - KEPT_OUTPUT)
+        self.size += len(data)
         del self._tail[:-KEPT_OUTPUT]
 
     def text(self) -> str:
-        gap = f"\n[{self._dropped} bytes dropped]\n".encode() if self._dropped else b""
+        dropped = self.size - len(self._head) - len(self._tail)
+        gap = f"\n[{dropped} bytes dropped]\n".encode() if dropped else b""
         return (self._head + gap + self._tail).decode(errors="replace")
-
-
-def checked(value: Any, kind: type[T]) -> T:
-    if not isinstance(value, kind):
-        raise SandboxLost("The sandbox was lost: its guest sent a malformed reply.")
-    return value
 
 
 class Sandbox:
@@ -90,6 +86,8 @@ class Sandbox:
 
         def take(stream: int, data: bytes) -> None:
             capture.add(data)
+            if capture.size > max_output + PIPE_SLACK:
+                raise self.stream.abandon("its guest sent more output than it may")
             if on_output:
                 on_output(stream, data)
 
@@ -97,7 +95,7 @@ class Sandbox:
             "run", timeout + 15, on_output=take, command=command, timeout=timeout, max_output=max_output, split=split
         )
         stopped = reply.get("stopped") if reply.get("stopped") in STOP_REASONS else None
-        return Completed(checked(reply.get("code"), int), capture.text(), stopped)
+        return Completed(self._checked(reply.get("code"), int), capture.text(), stopped)
 
     def read(self, path: str) -> bytes:
         return self.stream.request("read", REQUEST_SECONDS, path=path, limit=MAX_FILE)[1]
@@ -113,8 +111,8 @@ class Sandbox:
         reply, data = self.stream.request("export", REQUEST_SECONDS, path=path, limit=MAX_FILE)
         mode = reply.get("mode")
         known = isinstance(mode, int) and mode in (ABSENT, REGULAR, EXECUTABLE, LINK)
-        size = max(checked(reply.get("size"), int), len(data))
-        return FileRecord(path, checked(mode, int) if known else SPECIAL, data), size
+        size = max(self._checked(reply.get("size"), int), len(data))
+        return FileRecord(path, self._checked(mode, int) if known else SPECIAL, data), size
 
     def scan(self, enters: Callable[[str], bool], limit: int) -> Scan:
         """Paths that may have changed since the last scan, in the folders that `enters` accepts."""
@@ -122,7 +120,20 @@ class Sandbox:
         for _ in range(2000):
             reply, _body = self.stream.request("scan", REQUEST_SECONDS, verdicts=verdicts, limit=limit)
             if "folders" not in reply:
-                paths = [checked(path, str) for path in checked(reply.get("paths"), list)]
-                return Scan(paths, max(checked(reply.get("count"), int), len(paths)), str(reply.get("stashes")))
-            verdicts = {folder: enters(checked(folder, str)) for folder in checked(reply["folders"], list)}
-        raise SandboxLost("The sandbox was lost: the draft has too many folders to scan.")
+                paths = [self._path(path) for path in self._checked(reply.get("paths"), list)]
+                return Scan(paths, max(self._checked(reply.get("count"), int), len(paths)), str(reply.get("stashes")))
+            verdicts = {folder: enters(self._path(folder)) for folder in self._checked(reply["folders"], list)}
+        raise self.stream.abandon("the draft has too many folders to scan")
+
+    def _checked(self, value: Any, kind: type[T]) -> T:
+        if isinstance(value, bool) or not isinstance(value, kind):
+            raise self.stream.abandon("its guest sent a malformed reply")
+        return value
+
+    def _path(self, value: Any) -> str:
+        """A name that a file system could have given."""
+        path = self._checked(value, str)
+        with suppress(UnicodeError):
+            if b"\0" not in path.encode(errors="surrogateescape"):
+                return path
+        raise self.stream.abandon("its guest sent a malformed path")

@@ -20,7 +20,15 @@ OutputHandler = Callable[[int, bytes], None]
 
 ENGINE_PREFIX = struct.Struct("!BxxxI")
 STDOUT = 1
+MAX_ENGINE_FRAME = 1 << 20
 SEND_SECONDS = 60
+POLL_SECONDS = 0.5
+
+
+def seconds_until(deadline: float) -> float:
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return left
 
 
 class ContainerOutput(io.RawIOBase):
@@ -52,6 +60,8 @@ class ContainerOutput(io.RawIOBase):
             source, size = ENGINE_PREFIX.unpack(self._exactly(ENGINE_PREFIX.size))
             if source == STDOUT:
                 self._left = size
+            elif size > MAX_ENGINE_FRAME:
+                raise FrameError("the engine's stream is garbled")
             else:
                 self.stderr = (self.stderr + self._exactly(size))[-2000:]
         data = self._receive(min(self._left, len(buffer)))
@@ -65,7 +75,7 @@ class Stream:
         # Over a Unix socket or plain TCP, docker-py hands back a file wrapper. It must outlive the socket.
         self._attached = attached
         self._connection: socket.socket = getattr(attached, "_sock", attached)
-        self._connection.settimeout(SEND_SECONDS)
+        self._connection.settimeout(POLL_SECONDS)
         self._ports = ports
         self._tunnels: dict[int, Tunnel] = {}
         self._sending = threading.Lock()
@@ -78,42 +88,67 @@ class Stream:
     ) -> Frame:
         """Send one request and wait for its reply. After any failure but FileProblem the stream is closed."""
         try:
-            self._send({"op": op, **fields}, body)
-            deadline = time.monotonic() + seconds
-            while frame := self._replies.get(timeout=max(0.0, deadline - time.monotonic())):
-                header, data = frame
-                if header["op"] == "reply":
-                    return frame
-                if header["op"] == "error":
-                    raise FileProblem(str(header.get("message"))[:500])
-                if on_output is None or time.monotonic() > deadline:
-                    break
-                on_output(2 if header.get("stream") == 2 else 1, data)
-        except FileProblem:
-            raise
-        except queue.Empty:
-            self._failure = f"it did not answer in {seconds:.0f} s"
+            encoded = encode({"op": op, **fields}, body)
+        except FrameError as error:
+            raise FileProblem(str(error)) from error
+        try:
+            header, data = self._exchange(encoded, time.monotonic() + seconds, on_output)
+        except (TimeoutError, queue.Empty) as error:
+            raise self.abandon(f"it did not answer in {seconds:.0f} s") from error
         except ConnectionAbortedError as error:
-            self._failure = self._failure or str(error)
+            raise self.abandon(str(error)) from error
         except BaseException:
             self.close()
             raise
-        self.close()
-        raise SandboxLost(f"The sandbox was lost: {self._failure}.")
+        if header["op"] == "error":
+            raise FileProblem(str(header.get("message"))[:500].encode(errors="replace").decode())
+        return header, data
 
-    def close(self) -> None:
+    def abandon(self, reason: str) -> SandboxLost:
+        """Give up on the guest, and return the error to raise. The first reason is the one that stays."""
+        self.close(reason)
+        return SandboxLost(f"The sandbox was lost: {self._failure}.")
+
+    def close(self, reason: str = "it was closed") -> None:
         """Cut the lifeline: the guest exits and the engine removes the container."""
-        self._failure = self._failure or "it was closed"
+        self._failure = self._failure or reason
         with suppress(OSError):
             self._connection.shutdown(socket.SHUT_RDWR)
         self._connection.close()
 
+    def _exchange(self, request: bytes, deadline: float, on_output: OutputHandler | None) -> Frame:
+        self._write(request, deadline)
+        while frame := self._replies.get(timeout=seconds_until(deadline)):
+            header, data = frame
+            if header["op"] in ("reply", "error"):
+                return frame
+            if header["op"] != "output" or on_output is None:
+                raise self.abandon("its guest spoke out of turn")
+            on_output(2 if header.get("stream") == 2 else 1, data)
+        raise self.abandon("its stream ended")
+
+    def _write(self, data: bytes, deadline: float) -> None:
+        if not self._sending.acquire(timeout=seconds_until(deadline)):
+            raise TimeoutError
+        try:
+            sent = 0
+            while sent < len(data):
+                seconds_until(deadline)
+                try:
+                    sent += self._connection.send(data[sent : sent + (256 << 10)])
+                except TimeoutError:
+                    continue
+                except OSError as error:
+                    raise ConnectionAbortedError(f"the stream broke ({error})") from error
+        finally:
+            self._sending.release()
+
     def _send(self, header: dict[str, Any], body: bytes) -> None:
         try:
-            with self._sending:
-                self._connection.sendall(encode(header, body))
-        except OSError as error:
-            raise ConnectionAbortedError(f"the stream broke ({error})") from error
+            self._write(encode(header, body), time.monotonic() + SEND_SECONDS)
+        except TimeoutError:
+            self.close("it stopped reading")  # nothing can follow half a frame
+            raise
 
     def _read(self) -> None:
         output = ContainerOutput(self._connection)
@@ -127,7 +162,7 @@ class Stream:
                     self._hand_on(frame)
         except (EOFError, FrameError, OSError) as error:
             last_words = output.stderr.decode(errors="replace").strip()
-            self._failure = self._failure or f"{error}: {last_words}".removesuffix(": ")
+            self.close(f"{error}: {last_words}".removesuffix(": "))
         finally:
             for tunnel in list(self._tunnels.values()):
                 tunnel.deliver({"op": "close"}, b"")

@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 
-from .frames import TYPE_CHECKING, decode, encode
+from .frames import TYPE_CHECKING, FrameError, decode, encode
 from .listener import Listeners
 from .server import Server
 
@@ -60,10 +60,9 @@ def main() -> None:
         header, body = requests.get()
         try:
             reply, data = getattr(server, header.pop("op"))(body, **header)
-        except (OSError, ValueError) as error:
-            send({"op": "error", "message": getattr(error, "strerror", None) or str(error)}, b"")
-        else:
             send({"op": "reply", **reply}, data)
+        except (OSError, ValueError, RecursionError, FrameError) as error:
+            send({"op": "error", "message": getattr(error, "strerror", None) or str(error)}, b"")
 
 
 if __name__ == "__main__":

@@ -19,11 +19,13 @@ MAX_BODY = 32 << 20
 
 
 class FrameError(Exception):
-    """The other end sent something that is not a frame, or not one that is allowed now."""
+    """Something is not a frame, or not one that is allowed now."""
 
 
 def encode(header: Header, body: bytes = b"") -> bytes:
     text = json.dumps(header).encode()
+    if len(text) > MAX_HEADER or len(body) > MAX_BODY:
+        raise FrameError("It is too large to cross the sandbox's stream")
     return b"".join((LENGTHS.pack(len(text), len(body)), text, body))
 
 
