@@ -9,7 +9,7 @@ import stat
 import time
 from contextlib import suppress
 
-from .layout import ABSENT, EXECUTABLE, LINK, REGULAR, SNAPSHOT, SPECIAL, USER_ID, WORKSPACE
+from .layout import ABSENT, EXECUTABLE, FOLDER, LINK, REGULAR, SNAPSHOT, SPECIAL, USER_ID, WORKSPACE
 
 
 def resolve(path: str) -> str:
@@ -69,6 +69,8 @@ def put(path: str, mode: int, data: bytes) -> None:
     full = f"{WORKSPACE}/{path}"
     parent = os.path.dirname(full)
     if os.path.realpath(parent) != parent:
+        if mode == ABSENT:
+            return
         raise OSError(errno.ELOOP, "A parent is a link")
     before = int(os.lstat(full).st_mtime) if os.path.lexists(full) else 0
     if is_plain_folder(full):
@@ -80,7 +82,9 @@ def put(path: str, mode: int, data: bytes) -> None:
             os.removedirs(parent)
         return
     os.makedirs(parent, exist_ok=True)
-    if mode == LINK:
+    if mode == FOLDER:
+        os.mkdir(full)
+    elif mode == LINK:
         os.symlink(data, os.fsencode(full))
     else:
         write(full, data)
@@ -89,7 +93,13 @@ def put(path: str, mode: int, data: bytes) -> None:
 
 
 def copy_snapshot() -> None:
-    shutil.copytree(SNAPSHOT, WORKSPACE, symlinks=True, dirs_exist_ok=True)
+    def copy(source: str, target: str) -> None:
+        if stat.S_ISREG(mode := os.lstat(source).st_mode):
+            shutil.copy2(source, target)
+        else:  # a pipe or socket that set-up left
+            os.mknod(target, mode)
+
+    shutil.copytree(SNAPSHOT, WORKSPACE, symlinks=True, copy_function=copy, dirs_exist_ok=True)
 
 
 def hand_over(folder: str) -> None:

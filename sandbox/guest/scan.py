@@ -55,16 +55,20 @@ class Scanner:
 
     def scan(self, verdicts: dict[str, bool], limit: int) -> Header:
         self._enters.update(verdicts)
+        if not self._waiting:
+            self._current = {}
         work, self._waiting = self._waiting or [("", True, self._overlay)], []
+        waiting = []
         while work:
             folder, in_draft, in_snapshot = item = work.pop()
             if folder and folder not in self._enters:
-                self._waiting.append(item)
+                waiting.append(item)
             elif self._enters.get(folder, True):
                 work += self._compare(folder, in_draft, in_snapshot)
-        if self._waiting:
-            return {"folders": [folder for folder, _, _ in self._waiting[:PAGE]]}
-        current, self._current = self._current, {}
+        if waiting:
+            self._waiting = waiting
+            return {"folders": [folder for folder, _, _ in waiting[:PAGE]]}
+        current = self._current
         changed = {path for path, _ in current.items() ^ self._previous.items()} | self._recent
         horizon = time.time_ns() - TICK_NS
         self._previous, self._recent = current, {path for path in changed if current.get(path, DELETED)[0] > horizon}
@@ -90,7 +94,9 @@ class Scanner:
             if path == ".git":
                 continue
             if now and not is_folder(now):
-                self._current[path] = signature(now.path)
+                # A whiteout is listed, though it is not there, in a folder that the snapshot lacks.
+                with suppress(FileNotFoundError):
+                    self._current[path] = signature(now.path)
             elif before and not is_folder(before):
                 self._current[path] = DELETED
         return deeper
