@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import docker
 from docker.errors import APIError, NotFound
 
-from sandbox.engine import KIND, owned
+from sandbox.engine import KIND, owned, owner_is_dead, sweep
 
 FACTS = "dev.coder.facts"
 Facts = dict[str, str]
@@ -32,11 +33,20 @@ def cache_key(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
+def intact_volume(api: docker.APIClient, name: str) -> dict[str, Any] | None:
+    """The engine makes an empty, unlabelled volume for any container that names a removed one."""
+    with suppress(NotFound):
+        if KIND in ((volume := api.inspect_volume(name))["Labels"] or {}):
+            return dict(volume)
+    return None
+
+
 @dataclass(frozen=True)
 class VolumeCache:
     api: docker.APIClient
     locks: Path
     progress: Callable[[str], None]
+    discard_extras: Callable[[str], None]  # removes whatever else a build made for the volume of this name
 
     @contextmanager
     def building(self, key: str) -> Iterator[None]:
@@ -57,9 +67,10 @@ class VolumeCache:
     def find(self, key: str) -> CachedVolume | None:
         try:
             facts = json.loads(self.api.inspect_volume(f"coder-ready-{key}")["Labels"][FACTS])
-            return CachedVolume(facts["volume"], self.api.inspect_volume(facts["volume"])["Mountpoint"], facts)
         except NotFound:
             return None
+        volume = intact_volume(self.api, facts["volume"])
+        return CachedVolume(volume["Name"], volume["Mountpoint"], facts) if volume else None
 
     def ensure(
         self, kind: str, key: str, fill: Callable[[str], Facts], usable: Callable[[Facts], bool] = lambda _: True
@@ -70,14 +81,31 @@ class VolumeCache:
         with self.building(key):
             if (found := self.find(key)) and usable(found.facts):
                 return found
-            with suppress(NotFound):
-                self.api.remove_volume(f"coder-ready-{key}")
-            volume = self.api.create_volume(f"coder-{kind}-{key[:12]}-{secrets.token_hex(4)}", labels=owned(kind))
+            prefix = f"coder-{kind}-{key[:12]}-"
+            self._discard_abandoned(prefix, found)
+            volume = self.api.create_volume(prefix + secrets.token_hex(4), labels=owned(kind))
             try:
                 facts = fill(volume["Name"]) | {"volume": volume["Name"]}
             except BaseException:
-                with suppress(APIError, OSError):
-                    self.api.remove_volume(volume["Name"])
+                self._discard(volume["Name"])
                 raise
+            # The lock is one user's, and others may share the engine.
+            if (found := self.find(key)) and usable(found.facts):
+                self._discard(volume["Name"])
+                return found
+            with suppress(NotFound):
+                self.api.remove_volume(f"coder-ready-{key}")
             self.api.create_volume(f"coder-ready-{key}", labels={KIND: "ready", FACTS: json.dumps(facts)})
             return CachedVolume(volume["Name"], volume["Mountpoint"], facts)
+
+    def _discard_abandoned(self, prefix: str, published: CachedVolume | None) -> None:
+        """What killed processes left of this same build."""
+        for volume in self.api.volumes({"name": prefix})["Volumes"] or []:
+            if owner_is_dead(volume["Labels"] or {}) and not (published and published.name == volume["Name"]):
+                sweep(self.api)  # a container that never started may hold it
+                self._discard(volume["Name"])
+
+    def _discard(self, volume: str) -> None:
+        with suppress(APIError, OSError):
+            self.api.remove_volume(volume)
+            self.discard_extras(volume)

@@ -1,6 +1,6 @@
 """How every container that runs the guest is confined and started."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +8,7 @@ import docker
 
 from sandbox.engine import discard_container, owned
 from sandbox.guest.layout import HOME, RUNTIME, USER_ID, WORKSPACE
+from sandbox.records import FileRecord, archive
 from sandbox.runtime import GUEST_COMMAND
 from sandbox.session import REQUEST_SECONDS, Sandbox
 from sandbox.stream import Stream, TunnelHandler
@@ -49,6 +50,20 @@ def volume_mount(target: str, name: str = "", *, read_only: bool = False, **opti
     return {"Type": "volume", "Source": name, "Target": target, "ReadOnly": read_only, "VolumeOptions": volume}
 
 
+def upload(
+    api: docker.APIClient,
+    container: str,
+    folder: str,
+    records: Iterable[FileRecord],
+    mtime: int | None = None,
+    *,
+    layer: bool = False,
+) -> None:
+    # Unpacked at the root, because the engine refuses a link that leads out of the folder that it unpacks in.
+    placed = (record._replace(path=f"{folder[1:]}/{record.path}") for record in records)
+    api.put_archive(container, "/", archive(placed, mtime, layer=layer))
+
+
 def create_container(api: docker.APIClient, image: str, kind: str, host: dict[str, Any], **config: Any) -> str:
     # The raw form, because docker-py's own would add the user's proxy settings to the environment.
     created = api.create_container_from_config(
@@ -74,9 +89,16 @@ def create_guest(
     mounts: Sequence[dict[str, Any]],
     installer: bool = False,
     scratch: Sequence[str] = (),
+    hosts_file: str | None = None,
     **host: Any,
 ) -> str:
-    """`installer` makes it root, for set-up alone. `scratch` folders live in memory, like /tmp."""
+    """`installer` makes it root, for set-up alone. `scratch` folders live in memory, like /tmp.
+
+    With a `hosts_file`, a path on the engine's host, the engine skips its network set-up. That takes a third of a
+    launch, and with no network all it adds is /etc/hosts.
+    """
+    if hosts_file:
+        host["Binds"] = [*host.get("Binds", ()), f"{hosts_file}:/etc/hosts:ro"]
     in_memory = f"rw,exec,nosuid,nodev,size={limits.memory // 4},mode=1777"
     host |= {
         "AutoRemove": True,
@@ -91,7 +113,8 @@ def create_guest(
         "CpuPeriod": 100_000,
         "CpuQuota": int(limits.cpus * 100_000),
         "PidsLimit": limits.pids,
-        "Tmpfs": dict.fromkeys(("/tmp", *scratch), in_memory),
+        # A tmpfs takes the mode of the image's folder, so a private one needs the right owner.
+        "Tmpfs": {"/tmp": in_memory, **dict.fromkeys(scratch, f"{in_memory},uid={USER_ID},gid={USER_ID}")},
         "Mounts": [volume_mount(RUNTIME, runtime, read_only=True), *mounts],
     }
     return create_container(
@@ -100,6 +123,7 @@ def create_guest(
         "sandbox",
         host,
         User="0:0" if installer else f"{USER_ID}:{USER_ID}",
+        NetworkDisabled=bool(hosts_file),
         Hostname="localhost",
         WorkingDir=WORKSPACE,
         OpenStdin=True,
@@ -110,13 +134,21 @@ def create_guest(
     )
 
 
-def start_guest(api: docker.APIClient, container: str, limits: Confinement, *, overlay: bool = False) -> Sandbox:
-    """Attach first, so that the container never runs without its lifeline."""
+def start_guest(
+    api: docker.APIClient,
+    container: str,
+    limits: Confinement,
+    *,
+    overlay: bool = False,
+    meanwhile: Callable[[], object] = lambda: None,
+) -> Sandbox:
+    """Attach first, so that the container never runs without its lifeline. `meanwhile` runs as the guest boots."""
     stream = None
     try:
         attached = api.attach_socket(container, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
         stream = Stream(attached, limits.ports)
         api.start(container)
+        meanwhile()
         env = {**BASE_ENV, **limits.env}
         stream.request(
             "start", REQUEST_SECONDS, env=env, overlay=overlay, ports=list(limits.ports), max_file=MAX_WRITTEN_FILE

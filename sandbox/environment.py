@@ -14,15 +14,17 @@ from docker.errors import APIError, NotFound
 from sandbox import repository
 from sandbox.base_image import ensure_base_image, pull
 from sandbox.cache import CachedVolume, Facts, VolumeCache, cache_key
-from sandbox.containers import PYCACHE, Confinement, create_guest, start_guest, volume_mount
+from sandbox.containers import PYCACHE, Confinement, create_guest, start_guest, upload, volume_mount
+from sandbox.dockerfile import build_dockerfile
 from sandbox.engine import KIND, engine_errors, owned
 from sandbox.errors import SandboxError
 from sandbox.guest.layout import HOME, USER_ID, WORKSPACE
-from sandbox.records import FileRecord, archive
+from sandbox.records import FileRecord
 from sandbox.runtime import RECIPE_VERSION, fill_runtime
 from sandbox.session import BULK_SECONDS, Completed, Sandbox
 
-LAYOUT_VERSION = 1
+LAYOUT_VERSION = 2
+IMAGES = "coder-env"  # tagged with the name of their snapshot
 SETUP_SECONDS = 3600
 ADD_USER = f"""
 grep -q '^[^:]*:[^:]*:{USER_ID}:' /etc/passwd || echo agent:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh >> /etc/passwd
@@ -63,7 +65,8 @@ class Environment:
     runtime: str
     snapshot: CachedVolume
     source: str
-    has_home: bool  # only an image that went through set-up has a home folder for the sandbox user
+    base_image: str
+    has_home: bool  # only the base image, or one that went through set-up, has folders for the sandbox user
 
 
 class Environments:
@@ -71,7 +74,7 @@ class Environments:
         self, api: docker.APIClient, locks: Path, progress: Callable[[str], None], mirror: str | None = None
     ) -> None:
         self._api = api
-        self._cache = VolumeCache(api, locks, progress)
+        self._cache = VolumeCache(api, locks, progress, self._discard_images)
         self._progress = progress
         self._mirror = mirror
 
@@ -102,7 +105,14 @@ class Environments:
                 lambda volume: self._build(recipe, image, runtime, volume),
                 lambda facts: knows_source(facts["source"]) and self._has_image(facts["image"]),
             )
-        return Environment(snapshot.facts["image"], runtime, snapshot, snapshot.facts["source"], bool(recipe.commands))
+        image = snapshot.facts["image"]
+        has_home = bool(recipe.commands) or image == base_image
+        return Environment(image, runtime, snapshot, snapshot.facts["source"], base_image, has_home)
+
+    def _discard_images(self, volume: str) -> None:
+        for tag in (volume, f"{volume}-dockerfile"):
+            with suppress(NotFound):
+                self._api.remove_image(f"{IMAGES}:{tag}")
 
     def _has_image(self, image: str) -> bool:
         with suppress(NotFound):
@@ -116,7 +126,8 @@ class Environments:
 
     def _build(self, recipe: Recipe, image: str, runtime: str, volume: str) -> Facts:
         if recipe.dockerfile:
-            image = self._build_dockerfile(recipe, volume)
+            tag = f"{IMAGES}:{volume}-dockerfile"
+            image = build_dockerfile(self._api, recipe.files(), recipe.dockerfile, tag, self._progress)
         self._progress("Copying the project's visible files")
         limits = recipe.confinement()
         container = create_guest(
@@ -125,7 +136,7 @@ class Environments:
         try:
             with start_guest(self._api, container, limits) as sandbox:
                 files = itertools.chain(repository.SKELETON, recipe.files())
-                self._api.put_archive(container, WORKSPACE, archive(files, int(time.time()) - 60))
+                upload(self._api, container, WORKSPACE, files, int(time.time()) - 60)
                 repository.commit_everything(sandbox)
                 if recipe.commands:
                     self._set_up(sandbox, recipe.commands)
@@ -133,13 +144,12 @@ class Environments:
                 sandbox.stream.request("hand_over", BULK_SECONDS, folder=WORKSPACE)
                 if recipe.commands:
                     self._progress("Saving the environment")
-                    saved = self._api.commit(container, "coder-env", volume, changes=f"LABEL {KIND}=environment")
+                    saved = self._api.commit(container, IMAGES, volume, changes=f"LABEL {KIND}=environment")
                     image = saved["Id"]
-        except BaseException:
-            # The cache removes the volume next, which it cannot while the container holds it.
+        finally:
+            # The cache may remove the volume next, which it cannot while the container holds it.
             with suppress(APIError, OSError):
                 self._api.wait(container, timeout=10, condition="removed")
-            raise
         return {"image": image, "source": recipe.source, "project": recipe.project}
 
     def _set_up(self, sandbox: Sandbox, commands: tuple[str, ...]) -> None:
@@ -154,24 +164,3 @@ class Environments:
                 raise SetupFailed(command, result)
         for folder in (HOME, PYCACHE):
             sandbox.stream.request("hand_over", BULK_SECONDS, folder=folder)
-
-    def _build_dockerfile(self, recipe: Recipe, volume: str) -> str:
-        self._progress(f"Building {recipe.dockerfile}")
-        tag = f"coder-env:{volume}-dockerfile"
-        log = ""
-        for event in self._api.build(
-            fileobj=archive(recipe.files()),  # type: ignore[arg-type]  # any iterable is streamed
-            custom_context=True,
-            dockerfile=recipe.dockerfile,
-            tag=tag,
-            labels={KIND: "environment"},
-            forcerm=True,
-            rm=True,
-            decode=True,
-        ):
-            if "error" in event:
-                raise SandboxError(f"{log}\n{recipe.dockerfile} did not build: {event['error']}\nFix it and commit it.")
-            log = (log + event.get("stream", ""))[-3000:]
-            if line := event.get("stream", "").strip():
-                self._progress(f"  {line.splitlines()[-1]}")
-        return str(self._api.inspect_image(tag)["Id"])

@@ -1,8 +1,10 @@
 """Starts a sandbox on a private draft: an overlay on the snapshot, or a copy where the engine refuses overlays."""
 
 import itertools
+import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +13,18 @@ import docker
 from docker.errors import APIError
 
 from sandbox import repository
-from sandbox.containers import PYCACHE, Confinement, create_container, create_guest, start_guest, volume_mount
+from sandbox.cache import intact_volume
+from sandbox.containers import PYCACHE, Confinement, create_container, create_guest, start_guest, upload, volume_mount
 from sandbox.engine import discard_container, engine_errors, sweep
 from sandbox.environment import Environment
-from sandbox.guest.layout import ABSENT, FOLDER, HOME, LAYERS, SNAPSHOT, WORKSPACE
-from sandbox.records import FileRecord, archive
+from sandbox.errors import SandboxError
+from sandbox.guest.layout import ABSENT, FOLDER, HOME, LAYERS, REGULAR, SNAPSHOT, WORKSPACE
+from sandbox.records import FileRecord
 from sandbox.session import BULK_SECONDS, Sandbox
+
+HOSTS = b"127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
+# A colon separates a bind's parts, and the engine's JSON cannot carry bytes that are not UTF-8.
+UNBINDABLE = re.compile(r"[:\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -24,7 +32,9 @@ class DraftPlan:
     """How a draft differs from the snapshot.
 
     Each read-only path must exist in the draft and have no link in any component. The engine resolves a link on
-    its own host, and creates a missing path as root.
+    its own host, and creates a missing path as root. A path that matches UNBINDABLE gets no mount.
+
+    Remove only from folders that the snapshot has. Elsewhere an overlay lists the name, though nothing is there.
     """
 
     files: Callable[[], Iterable[FileRecord]] = tuple
@@ -41,6 +51,9 @@ def launch(
     threading.Thread(target=sweep, args=(api,), daemon=True).start()
     launcher = Launcher(api, environment, plan, limits)
     with engine_errors("start a sandbox"):
+        for volume in (environment.snapshot.name, environment.runtime):
+            if not intact_volume(api, volume):
+                raise SandboxError(f"The Docker volume {volume} was removed. Run the command again to rebuild it.")
         try:
             sandbox = launcher.on_overlay() if overlay else launcher.on_copy()
         except APIError:
@@ -64,42 +77,52 @@ class Launcher:
 
     def on_overlay(self) -> Sandbox:
         """Two containers that never start hold the layers and the overlay, so that both volumes are anonymous."""
-        with ExitStack() as holders:
+        # The worker overlaps the engine's slow calls, and has finished before anything is cleaned up.
+        with ExitStack() as on_failure, ExitStack() as holders, ThreadPoolExecutor(1) as worker:
 
             def hold(mount: dict[str, Any]) -> str:
-                holder = create_container(self.api, self.environment.image, "holder", {"Mounts": [mount]})
+                # Not the project's image: the sandbox would inherit the volumes that it declares, read-only.
+                holder = create_container(self.api, self.environment.base_image, "holder", {"Mounts": [mount]})
                 holders.callback(discard_container, self.api, holder)
                 return holder
 
+            def create() -> str:
+                options = (
+                    f"lowerdir={self.environment.snapshot.mountpoint},upperdir={root}/upper,workdir={root}/work,"
+                    "redirect_dir=on,metacopy=off"
+                )
+                overlay = volume_mount(WORKSPACE, type="overlay", device="overlay", o=options)
+                if self.plan.read_only:
+                    draft = hold(overlay)
+                    container = self._create([f"{layers}:ro", draft], [], self._scopes(draft), f"{root}/hosts")
+                else:
+                    container = self._create([f"{layers}:ro"], [overlay], [], f"{root}/hosts")
+                on_failure.callback(discard_container, self.api, container)
+                return container
+
             layers = hold(volume_mount(LAYERS))
-            upper = (record._replace(path=f"upper/{record.path}") for record in self.plan.records())
-            folders = [FileRecord("upper", FOLDER), FileRecord("work", FOLDER)]
-            self.api.put_archive(layers, LAYERS, archive(itertools.chain(folders, upper)))
             root = self._mountpoint(layers, LAYERS)
-            options = (
-                f"lowerdir={self.environment.snapshot.mountpoint},upperdir={root}/upper,workdir={root}/work,"
-                "redirect_dir=on,metacopy=off"
-            )
-            overlay = volume_mount(WORKSPACE, type="overlay", device="overlay", o=options)
-            if self.plan.read_only:
-                draft = hold(overlay)
-                container = self._create([f"{layers}:ro", draft], [], self._scopes(draft))
-            else:
-                container = self._create([f"{layers}:ro"], [overlay], [])
-            return start_guest(self.api, container, self.limits, overlay=True)
+            creating = worker.submit(create)
+            upper = (record._replace(path=f"upper/{record.path}") for record in self.plan.records())
+            fixed = [FileRecord("upper", FOLDER), FileRecord("work", FOLDER), FileRecord("hosts", REGULAR, HOSTS)]
+            upload(self.api, layers, LAYERS, itertools.chain(fixed, upper), layer=True)
+            # A container holds the volumes that it inherits only once it has started.
+            sandbox = start_guest(self.api, creating.result(), self.limits, overlay=True, meanwhile=holders.close)
+            on_failure.pop_all()
+            return sandbox
 
     def on_copy(self) -> Sandbox:
         environment = self.environment
         mounts = [self._snapshot_mount(), volume_mount(WORKSPACE)]
         copier = create_guest(
-            self.api, environment.image, environment.runtime, Confinement(), mounts=mounts, installer=True
+            self.api, environment.base_image, environment.runtime, Confinement(), mounts=mounts, installer=True
         )
         with start_guest(self.api, copier, Confinement()) as helper:
             helper.stream.request("copy_snapshot", BULK_SECONDS)
             for record in self.plan.records():
                 helper.put(FileRecord(record.path, ABSENT))
             present = (record for record in self.plan.records() if record.mode != ABSENT)
-            self.api.put_archive(copier, WORKSPACE, archive(present))
+            upload(self.api, copier, WORKSPACE, present)
             helper.stream.request("hand_over", BULK_SECONDS, folder=WORKSPACE)
             return start_guest(self.api, self._create([copier], [], self._scopes(copier)), self.limits)
 
@@ -114,9 +137,11 @@ class Launcher:
     def _scopes(self, draft: str) -> list[str]:
         """Bound from the draft itself: from the snapshot they would hide the draft's own changes."""
         root = self._mountpoint(draft, WORKSPACE)
-        return [f"{root}/{path}:{WORKSPACE}/{path}:ro" for path in self.plan.read_only]
+        return [f"{root}/{path}:{WORKSPACE}/{path}:ro" for path in self.plan.read_only if not UNBINDABLE.search(path)]
 
-    def _create(self, inherits: list[str], mounts: list[dict[str, Any]], binds: list[str]) -> str:
+    def _create(
+        self, inherits: list[str], mounts: list[dict[str, Any]], binds: list[str], hosts_file: str | None = None
+    ) -> str:
         return create_guest(
             self.api,
             self.environment.image,
@@ -125,6 +150,7 @@ class Launcher:
             # Mounting the snapshot also stops anyone from removing it under the overlay.
             mounts=[self._snapshot_mount(), *mounts],
             scratch=() if self.environment.has_home else (HOME, PYCACHE),
+            hosts_file=hosts_file,
             VolumesFrom=inherits,
             Binds=binds,
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from sandbox.errors import SandboxError
-from sandbox.guest.layout import ABSENT, REGULAR, RUNTIME
+from sandbox.guest.layout import ABSENT, FOLDER, REGULAR, RUNTIME
 from sandbox.records import FileRecord
 from sandbox.session import BULK_SECONDS, Sandbox
 
@@ -12,9 +12,12 @@ PRELUDE = f"""set -eo pipefail
 export PATH={RUNTIME}/bin:$PATH GIT_DIR=.git GIT_WORK_TREE=. GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
 """
 # One fixed identity and date: the same tree is the same commit in every sandbox, so stashes carry over.
+# Further changes to the tree come on stdin. The second name stays put when a command commits.
 COMMIT_TREE = r"""commit_tree() {
   printf 'reset refs/heads/main\ncommit refs/heads/main\ncommitter coder <coder@localhost> 946684800 +0000\n'
   printf 'data 5\nBase\nM 040000 %s ""\n' "$1"
+  cat
+  printf 'reset refs/coder/base\nfrom refs/heads/main\n'
 }
 """
 BASE_CHANGES = ".git/base-changes"
@@ -64,9 +67,11 @@ def seal(sandbox: Sandbox) -> None:
     """
     run_script(
         sandbox,
-        """git reset -q --hard
-        git ls-files -z --others --directory | while IFS= read -rd '' path; do echo "/$path"; done >> .git/info/exclude
-        """,
+        r"""git reset -q --hard
+        git ls-files -z --others --directory | while IFS= read -rd '' path; do
+          for special in \\ '*' '?' '[' ' '; do path=${path//"$special"/"\\$special"}; done
+          printf '/%s\n' "${path//$'\n'/?}"
+        done >> .git/info/exclude""",
     )
 
 
@@ -75,7 +80,7 @@ def base_changes(records: Iterable[FileRecord]) -> FileRecord:
     commands = []
     for path, mode, data in records:
         quoted = b'"%s"' % b"".join(b"\\%03o" % byte for byte in path.encode(errors="surrogateescape"))
-        if mode == ABSENT:
+        if mode in (ABSENT, FOLDER):
             commands.append(b"D %s\n" % quoted)
         else:
             commands.append(b"M %o inline %s\ndata %d\n%s\n" % (mode, quoted, len(data), data))
@@ -85,7 +90,7 @@ def base_changes(records: Iterable[FileRecord]) -> FileRecord:
 def move_base(sandbox: Sandbox) -> None:
     run_script(
         sandbox,
-        f'{{ commit_tree "$(git rev-parse HEAD^{{tree}})"; cat {BASE_CHANGES}; }} | git fast-import --quiet --force\n'
+        f'commit_tree "$(git rev-parse HEAD^{{tree}})" < {BASE_CHANGES} | git fast-import --quiet --force\n'
         "git read-tree --reset HEAD",
     )
 
@@ -96,7 +101,7 @@ def save_stashes(sandbox: Sandbox) -> bytes:
         sandbox,
         f"""mkdir -p /tmp/.coder
         {{ git log -g --format='%H %gs' refs/stash; echo
-           {{ git log -g --format=%H refs/stash; echo ^HEAD; }} | git pack-objects -q --revs --stdout
+           {{ git log -g --format=%H refs/stash; echo ^refs/coder/base; }} | git pack-objects -q --revs --stdout
         }} > {STASH_FILE}""",
     )
     return sandbox.read(STASH_FILE)
