@@ -1,17 +1,23 @@
 """The lines that a user consents to. Each states its whole effect, so a changed effect is a new line."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from policies.schema import Policy, PolicyFile
+from policies.schema import Policy, PolicyFile, ServiceTable
+from policies.stand_ins import stand_in_for
 
 LIMITS = {"sandbox": ("memory", "cpus", "pids"), "budget": ("steps", "tool_calls", "tokens", "minutes", "usd")}
 
 
 def widenings(project: PolicyFile, preset: Policy, policy: Policy) -> tuple[str, ...]:
     """All that the project sets, except plain narrowing. Limits count as the ceiling leaves them."""
-    lines = [*_environment(project), *_paths(project, preset), *_grants(project), *_raised_limits(preset, policy)]
-    return tuple(dict.fromkeys(lines))
+    lines = [*_environment(project), *_services(project), *_paths(project, preset), *_grants(project)]
+    return tuple(dict.fromkeys([*lines, *_raised_limits(preset, policy)]))
+
+
+def service_settings(service: ServiceTable) -> list[str]:
+    settings = service.model_dump(exclude_defaults=True)
+    return [f"{key} = {_quoted(value)}" for key, value in settings.items()]
 
 
 def show_limit(name: str, value: float) -> str:
@@ -22,8 +28,12 @@ def show_limit(name: str, value: float) -> str:
     return str(value).removesuffix(".0")
 
 
-def _quoted(value: str | Sequence[str]) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def _quoted(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def _setup_reach(project: PolicyFile) -> str:
+    return "may reach " + ("any named host" if project.setup.network is None else "the hosts of setup.network")
 
 
 def _environment(project: PolicyFile) -> Iterator[str]:
@@ -36,8 +46,7 @@ def _environment(project: PolicyFile) -> Iterator[str]:
     if project.setup.commands == []:
         yield "setup.commands: [] (no set-up)"
     elif project.setup.commands:
-        reach = "any named host" if project.setup.network is None else "the hosts of setup.network"
-        yield f"setup.commands: {_quoted(project.setup.commands)} (may reach {reach})"
+        yield f"setup.commands: {_quoted(project.setup.commands)} ({_setup_reach(project)})"
     if project.setup.network == []:
         yield "setup.network: [] (no hosts)"
     yield from (f"setup.network: {host}" for host in project.setup.network or ())
@@ -45,6 +54,17 @@ def _environment(project: PolicyFile) -> Iterator[str]:
         yield "checks.commands: [] (no checks)"
     elif project.checks.commands:
         yield f"checks.commands: {_quoted(project.checks.commands)}"
+
+
+def _services(project: PolicyFile) -> Iterator[str]:
+    for name, service in project.services.items():
+        notes = ["runs with no outside network"]
+        stand_in = stand_in_for(service.image)
+        if stand_in:
+            notes.append(f"if the pull fails, {stand_in.title} is installed instead")
+        if stand_in or service.setup:
+            notes.append(f"installing {_setup_reach(project)}")
+        yield f"services.{name}: {', '.join(service_settings(service))} ({'; '.join(notes)})"
 
 
 def _paths(project: PolicyFile, preset: Policy) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from pydantic import ValidationError
 
 from policies import schema
-from policies.schema import CeilingTable, CommandLimitsTable, PolicyError, PolicyFile, RuleTable, Table
+from policies.schema import CeilingTable, CommandLimitsTable, PolicyError, PolicyFile, RuleTable, ServiceTable, Table
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
@@ -25,6 +25,7 @@ _EXPECTED = {
     "string_type": "must be text in quotes",
     "int_type": "must be a whole number, without quotes",
     "float_type": "must be a number, without quotes",
+    "too_short": "must not be empty",
     "string_too_short": "must not be empty",
     "string_pattern_mismatch": 'must name an image, such as "python:3.12-slim"',
     "missing": "is required",
@@ -84,7 +85,8 @@ def _lower_keys(value: object, keys: tuple[str, ...], where: str) -> object:
         return value
     if isinstance(value, list | tuple):
         return [_lower_keys(item, (*keys, "[]"), where) for item in value]
-    if not isinstance(value, Mapping) or keys == ("sandbox", "env"):
+    holds_variables = keys == ("sandbox", "env") or (keys[:1], keys[2:]) == (("services",), ("env",))
+    if not isinstance(value, Mapping) or holds_variables:
         return value
     table: dict[str, object] = {}
     for key, item in value.items():
@@ -136,6 +138,8 @@ def _nearest_key(model: type[Table], names: list[str]) -> str:
     candidates = list(_keys(model))
     if names[0] == "commands" and len(names) == 3:
         candidates = [(*names[:-1], name) for name in RuleTable.model_fields]
+    elif names[0] == "services" and len(names) == 3:
+        candidates = [(*names[:-1], name) for name in ServiceTable.model_fields]
     return ".".join(max(candidates, key=likeness))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_args
 
-from policies.consent import LIMITS, show_limit, widenings
+from policies.consent import LIMITS, service_settings, show_limit, widenings
 from policies.document import read_ceiling, read_project
 from policies.hosts import keep_covered
 from policies.schema import (
@@ -24,6 +24,7 @@ from policies.schema import (
     Rule,
     RuleTable,
     Sandbox,
+    Service,
     Setup,
     json_schema,
 )
@@ -61,6 +62,7 @@ def load_policy(project_file: Path | None, ceiling: Mapping[str, object] | None 
             **_limits("sandbox", preset, project, bound),
         ),
         setup=Setup.model_validate(project.setup.model_dump()),
+        services={name: Service.model_validate(table.model_dump()) for name, table in project.services.items()},
         paths=_paths(preset, project, bound),
         commands=Commands(
             allow=_rules(preset.commands.allow, project.commands.allow),
@@ -80,7 +82,7 @@ def load_policy(project_file: Path | None, ceiling: Mapping[str, object] | None 
 
 
 def tighten(frozen: Policy, newer: Policy) -> Policy:
-    """The frozen policy with the newer one's restrictions. Image, variables, set-up commands and checks stay."""
+    """The frozen policy with the newer one's restrictions. Image, variables, set-up, services and checks stay."""
     lowest = {
         table: {name: _lowest(_limit(frozen, table, name), _limit(newer, table, name)) for name in names}
         for table, names in LIMITS.items()
@@ -94,6 +96,7 @@ def tighten(frozen: Policy, newer: Policy) -> Policy:
         preset=_stricter(frozen.preset, newer.preset),
         sandbox=frozen.sandbox.model_copy(update=lowest["sandbox"]),
         setup=Setup(commands=frozen.setup.commands, network=setup_hosts),
+        services=frozen.services,
         paths=frozen.paths.model_copy(update={"bounds": bounds}),
         commands=Commands(
             allow=_allowed_by_both(frozen.commands.allow, newer.commands.allow),
@@ -217,6 +220,7 @@ def _origins(policy: Policy, preset: Policy, project: PolicyFile, bound: Ceiling
     ceiling_hosts = [] if bound.network.allow is None else bound.network.allow or ["(none)"]
     lists: list[tuple[str, str, Sequence[str | Rule | RuleTable]]] = [
         ("sandbox.env", "project", [f"{variable}={value}" for variable, value in project.sandbox.env.items()]),
+        *((f"services.{key}", "project", service_settings(table)) for key, table in project.services.items()),
         ("paths.hidden", name, preset.paths.default_hidden),
         ("paths.hidden", "project", project.paths.hidden),
         ("paths.hidden", "ceiling", bound.paths.hidden),

@@ -2,9 +2,9 @@
 
 import re
 import shlex
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from policies.gate import path_fault
 from policies.globs import parse_glob
@@ -15,6 +15,7 @@ NOT_ENFORCED = frozenset({"budget.usd"})
 
 MIN_MEMORY = 16 * 2**20
 MAX_ENTRIES = 2000
+MAX_SERVICES = 8
 
 
 class PolicyError(Exception):
@@ -62,6 +63,16 @@ def _variable_name(text: str) -> str:
     return text
 
 
+def _service_name(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,62}", text):
+        raise ValueError("is not a service name; use letters, digits, - and _")
+    return text
+
+
+def _words(value: object) -> object:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
 def _memory(value: object) -> object:
     if isinstance(value, str):
         size = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", value.strip().lower())
@@ -87,6 +98,10 @@ _Line = Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_one
 _Script = Annotated[str, Field(min_length=1), AfterValidator(_no_nul)]
 _Globs = Annotated[list[Annotated[_Line, AfterValidator(_glob)]], Field(max_length=MAX_ENTRIES)]
 _Hosts = Annotated[list[Annotated[_Line, AfterValidator(project_pattern)]], Field(max_length=MAX_ENTRIES)]
+_Image = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:/@-]*$", max_length=500)]
+_Text = Annotated[str, AfterValidator(_no_nul)]
+_Variables = dict[Annotated[str, AfterValidator(_variable_name)], _Text]
+_Words = Annotated[list[_Text], Field(min_length=1), BeforeValidator(_words, json_schema_input_type=str | list[str])]
 _Count = Annotated[int, Field(gt=0, lt=2**63)]
 _Amount = Annotated[float, Field(gt=0, le=10**9, allow_inf_nan=False)]
 _Memory = Annotated[int, Field(lt=2**63), BeforeValidator(_memory, json_schema_input_type=str | int)]
@@ -124,13 +139,11 @@ class LimitsTable(Table):
 class SandboxTable(LimitsTable):
     """The container that runs every tool."""
 
-    image: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:/@-]*$", max_length=500)] | None = Field(
-        None, description="The image to run in. Not together with dockerfile."
-    )
+    image: _Image | None = Field(None, description="The image to run in. Not together with dockerfile.")
     dockerfile: Annotated[_Line, AfterValidator(_repo_path)] | None = Field(
         None, description="A Dockerfile to build the image from, relative to the repository's root."
     )
-    env: dict[Annotated[str, AfterValidator(_variable_name)], Annotated[str, AfterValidator(_no_nul)]] = Field(
+    env: _Variables = Field(
         {}, description="Variables for every command. Values are literal: nothing comes from the host."
     )
 
@@ -140,6 +153,42 @@ class SetupTable(Table):
 
     commands: list[_Script] | None = Field(None, description="Shell commands, in order. [] is none; absent detects.")
     network: _Hosts | None = Field(None, description="The hosts that set-up may reach. Absent is any named host.")
+
+
+class ServiceTable(Table):
+    """A companion container that the tests reach on localhost."""
+
+    image: _Image | None = Field(None, description="The image to run. Absent is the base image.")
+    setup: list[_Script] = Field([], description="Shell commands that install the service into the image, once.")
+    command: _Words | None = Field(None, description="Replaces the image's CMD. Text is split into words; no shell.")
+    user: _Line | None = Field(None, description="Replaces the image's USER.")
+    env: _Variables = Field({}, description="The service's variables. Values are literal.")
+    port: Annotated[int, Field(gt=0, lt=2**16)] | None = Field(
+        None, description="The TCP port that it listens on. Absent is the one that the image exposes."
+    )
+    ready: _Script | None = Field(None, description="A shell command that succeeds in the service once it is ready.")
+    timeout: Annotated[_Amount, Field(le=3600)] = Field(60, description="Seconds that it may take to be ready.")
+
+    @model_validator(mode="after")
+    def _has_something_to_run(self) -> Self:
+        if not (self.image or self.command):
+            raise ValueError('needs an image, such as "postgres:16", or a command to run in the base image')
+        return self
+
+
+def _distinct_ports(services: dict[str, ServiceTable]) -> dict[str, ServiceTable]:
+    owners: dict[int, str] = {}
+    for name, service in services.items():
+        if service.port and owners.setdefault(service.port, name) != name:
+            raise ValueError(f"{owners[service.port]} and {name} share localhost, so give them different ports")
+    return services
+
+
+_Services = Annotated[
+    dict[Annotated[str, AfterValidator(_service_name)], ServiceTable],
+    Field(max_length=MAX_SERVICES),
+    AfterValidator(_distinct_ports),
+]
 
 
 class PathLimitsTable(Table):
@@ -197,6 +246,7 @@ class PolicyFile(Table):
     extends: _Preset = Field("default", description="The preset to start from.")
     sandbox: SandboxTable = Field(default_factory=SandboxTable, description=SandboxTable.__doc__)
     setup: SetupTable = Field(default_factory=SetupTable, description=SetupTable.__doc__)
+    services: _Services = Field({}, description="Companion containers by name, started in this order.")
     paths: PathsTable = Field(default_factory=PathsTable, description=PathsTable.__doc__)
     commands: CommandsTable = Field(default_factory=CommandsTable, description=CommandsTable.__doc__)
     network: NetworkTable = Field(default_factory=NetworkTable, description=NetworkTable.__doc__)
@@ -246,6 +296,17 @@ class Sandbox(Resolved):
 class Setup(Resolved):
     commands: tuple[str, ...] | None = None
     network: tuple[str, ...] | None = None
+
+
+class Service(Resolved):
+    image: str | None = None
+    setup: tuple[str, ...] = ()
+    command: tuple[str, ...] | None = None
+    user: str | None = None
+    env: dict[str, str] = {}
+    port: int | None = None
+    ready: str | None = None
+    timeout: float = 60
 
 
 class PathLayer(Resolved):
@@ -298,6 +359,7 @@ class Policy(Resolved):
     preset: PresetName = "default"
     sandbox: Sandbox = Field(default_factory=Sandbox)
     setup: Setup = Field(default_factory=Setup)
+    services: dict[str, Service] = {}
     paths: Paths = Field(default_factory=Paths)
     commands: Commands = Field(default_factory=Commands)
     network: Network = Field(default_factory=Network)

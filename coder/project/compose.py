@@ -1,0 +1,128 @@
+"""Suggests a policy's services from the project's Compose file. Nothing is read from the host's variables."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from coder.ui.text import one_line
+from policies.schema import ServiceTable
+
+# In the order that Compose itself prefers.
+COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
+VARIABLE = re.compile(r"\$(?:\$|\{\w+:?-(?P<default>[^${}]*)\}|(?P<unknown>[{A-Za-z_]))")
+
+
+class NotLiteral(Exception):
+    """A value depends on the host's variables, or is not of a kind that Compose allows."""
+
+
+def suggest_services(root: Path) -> str:
+    """Policy text, all in comments, or "" when there is nothing to suggest."""
+    import yaml
+
+    path = next((root / name for name in COMPOSE_FILES if (root / name).is_file()), None)
+    if path is None or not path.resolve().is_relative_to(root.resolve()):
+        return ""
+    try:
+        document = yaml.safe_load(path.read_bytes())
+    except (OSError, ValueError, RecursionError, yaml.YAMLError):
+        return f"# {path.name} could not be read, so no services are suggested. `docker compose config` says why.\n"
+    services = _mapping(_mapping(document).get("services"))
+    tables = [list(_table(str(name), _mapping(service))) for name, service in services.items()]
+    blocks = ["".join(f"# {one_line(line)}\n" for line in table) for table in tables if table]
+    heading = f"# Services from {path.name}. Tests reach each on localhost, not by its name.\n"
+    return "\n".join([heading, *blocks]) if blocks else ""
+
+
+def _table(name: str, service: dict[Any, Any]) -> Iterator[str]:
+    import tomlkit
+
+    if "image" not in service or _is_the_project(service):
+        return
+    settings: dict[str, Any] = {}
+    left_out = [key for key in ("env_file", "entrypoint") if key in service]
+    for key, read in (("image", _text), ("command", _command), ("user", _text)):
+        if service.get(key):
+            try:
+                settings[key] = read(service[key])
+            except NotLiteral:
+                left_out.append(key)
+    env = tomlkit.inline_table()
+    for variable, value in _variables(service.get("environment")):
+        try:
+            env[variable] = _text(value)
+        except NotLiteral:
+            left_out.append(variable)
+    settings |= {"env": env, "port": _port(service), "ready": _ready(_mapping(service.get("healthcheck")))}
+    settings = {key: value for key, value in settings.items() if value}
+    try:
+        ServiceTable.model_validate(tomlkit.item(settings).unwrap())
+    except ValidationError:
+        return
+    if "image" in settings:
+        yield f"[services.{re.sub(r'[^a-z0-9_-]', '-', name.lower()).strip('-_') or 'service'}]"
+        yield from (f"{key} = {tomlkit.item(value).as_string()}" for key, value in settings.items())
+        if left_out:
+            yield f"# Not carried over: {', '.join(left_out)}"
+
+
+def _mapping(value: object) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _items(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _is_the_project(service: dict[Any, Any]) -> bool:
+    mounts = _items(service.get("volumes"))
+    sources = [mount.partition(":")[0] if isinstance(mount, str) else _mapping(mount).get("source") for mount in mounts]
+    return "build" in service or any(source in (".", "./") for source in sources)
+
+
+def _text(value: object) -> str:
+    def fill(match: re.Match[str]) -> str:
+        if match["unknown"]:
+            raise NotLiteral
+        return "$" if match["default"] is None else match["default"]
+
+    if not isinstance(value, str | int | float):
+        raise NotLiteral
+    return VARIABLE.sub(fill, str(value).lower() if isinstance(value, bool) else str(value))
+
+
+def _command(value: object) -> str | list[str]:
+    return [_text(word) for word in value] if isinstance(value, list) else _text(value)
+
+
+def _variables(environment: object) -> Iterator[tuple[str, object]]:
+    yield from ((str(name), value) for name, value in _mapping(environment).items())
+    for entry in _items(environment):
+        if isinstance(entry, str):
+            name, has_value, value = entry.partition("=")
+            yield name, value if has_value else None
+
+
+def _port(service: dict[Any, Any]) -> int | None:
+    """The container's side of the first TCP port: nothing maps ports on a shared localhost."""
+    for entry in _items(service.get("ports")) + _items(service.get("expose")):
+        if isinstance(entry, dict):
+            entry = entry.get("target") if entry.get("protocol", "tcp") == "tcp" else None
+        if isinstance(entry, str | int) and (port := re.fullmatch(r"(?:.*:)?(\d{1,5})(?:/tcp)?", str(entry))):
+            return int(port[1])
+    return None
+
+
+def _ready(healthcheck: dict[Any, Any]) -> str | None:
+    with suppress(NotLiteral):
+        match None if healthcheck.get("disable") else _command(healthcheck.get("test")):
+            case str(script) | ["CMD-SHELL", script]:
+                return script
+            case ["CMD", *words]:
+                return shlex.join(words)
+    return None
