@@ -1,23 +1,32 @@
 """The HTTP proxy at the host's end of a tunnel. It follows no redirect and never reads inside TLS."""
 
 import base64
+import re
 import socket
 import ssl
 import urllib.request
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
-from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 import h11
 
-from sandbox.guest.tunnel import Tunnel
+from sandbox.guest.tunnel import Tunnel, hang_up
+
+Headers = list[tuple[bytes, bytes]]
 
 DIAL_SECONDS = 20
 MAX_HELLO = 64 << 10
 TLS_HANDSHAKE = b"\x16"
+TLS_ACCESS_DENIED = b"\x15\x03\x03\x00\x02\x02\x31"
+REQUEST_LINE = re.compile(rb"[!-~]+ /[!-~]* HTTP/1\.[01]\r?\n")
 HOP_HEADERS = {b"host", b"connection", b"proxy-connection", b"proxy-authorization", b"upgrade", b"keep-alive"}
+ERROR_HEADERS = {b"www-authenticate", b"retry-after"}
+CLOSE = (b"Connection", b"close")
+OTHER_PROTOCOL = "only TLS and HTTP are carried"
 
 
 class Refused(Exception):
@@ -31,26 +40,54 @@ class Destination:
     addresses: Sequence[str]  # resolved once and checked; may be empty behind an upstream proxy
 
 
+@dataclass(frozen=True)
+class Upstream:
+    """The host's own proxy."""
+
+    host: str
+    port: int
+    login: Headers = field(repr=False)
+
+
 class Gatekeeper(Protocol):
     def admit(self, authority: str, default_port: int) -> Destination:
         """Raises Refused."""
 
-    def note(self, host: str, port: int, refusal: str) -> None:
-        """Learn that an admitted connection was refused after all."""
+    def note(self, subject: str, refusal: str) -> None:
+        """Learn of a refusal that did not come from `admit`."""
 
 
-def upstream_proxy(host: str, scheme: str) -> SplitResult | None:
-    url = urllib.request.getproxies().get(scheme)
-    if not url or urllib.request.proxy_bypass(host):
+def upstream_url(host: str, port: int, scheme: str) -> str | None:
+    proxies = urllib.request.getproxies()
+    url = proxies.get(scheme) or proxies.get("all")
+    return url if url and not urllib.request.proxy_bypass(f"{host}:{port}") else None
+
+
+def upstream_proxy(destination: Destination, scheme: str) -> Upstream | None:
+    """A refusal quotes no part of the address: in a malformed one, any part may be the password."""
+    if not (url := upstream_url(destination.host, destination.port, scheme)):
         return None
-    return urlsplit(url if "//" in url else f"http://{url}")
+    with suppress(ValueError):
+        parts = urlsplit(url if "://" in url else f"http://{url}")
+        if parts.scheme == "http" and parts.hostname and url.count("@") == parts.netloc.count("@"):
+            secret = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}".encode()
+            login = [(b"Proxy-Authorization", b"Basic " + base64.b64encode(secret))]
+            return Upstream(parts.hostname, parts.port or 80, login if "@" in url else [])
+    raise Refused("the host's proxy must be set as http://[USER:PASSWORD@]HOST:PORT, with the login percent-encoded")
 
 
-def proxy_headers(proxy: SplitResult) -> list[tuple[bytes, bytes]]:
-    if proxy.username is None:
-        return []
-    secret = f"{unquote(proxy.username)}:{unquote(proxy.password or '')}".encode()
-    return [(b"Proxy-Authorization", b"Basic " + base64.b64encode(secret))]
+def message_head(start: bytes, headers: Iterable[tuple[bytes, bytes]]) -> bytes:
+    """For parts that h11 has checked. It cannot write them itself, since it speaks only HTTP/1.1."""
+    return b"\r\n".join([start, *map(b": ".join, headers), b"", b""])
+
+
+def end_to_end(message: h11.Request | h11.Response | h11.InformationalResponse) -> Headers:
+    return [(name, value) for name, value in message.headers.raw_items() if name.lower() not in HOP_HEADERS]
+
+
+def text_response(status: bytes, text: str, headers: Iterable[tuple[bytes, bytes]] = ()) -> bytes:
+    body = f"{text}\n".encode(errors="replace")
+    return message_head(b"HTTP/1.1 " + status, [*headers, (b"Content-Length", b"%d" % len(body)), CLOSE]) + body
 
 
 def next_event(connection: h11.Connection, receive: Callable[[], bytes]) -> object:
@@ -59,10 +96,8 @@ def next_event(connection: h11.Connection, receive: Callable[[], bytes]) -> obje
     return event
 
 
-def dial(destination: Destination, proxy: SplitResult | None) -> socket.socket:
-    if proxy and proxy.scheme != "http":
-        raise Refused(f"the host's proxy is {proxy.scheme}://, and only an http:// proxy can be used")
-    targets = [(proxy.hostname, proxy.port or 80)] if proxy else [(a, destination.port) for a in destination.addresses]
+def dial(destination: Destination, proxy: Upstream | None) -> socket.socket:
+    targets = [(proxy.host, proxy.port)] if proxy else [(a, destination.port) for a in destination.addresses]
     failure = OSError("it has no address")
     for target in targets:
         try:
@@ -70,10 +105,22 @@ def dial(destination: Destination, proxy: SplitResult | None) -> socket.socket:
         except OSError as error:
             failure = error
         else:
-            server.settimeout(None)
             server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return server
-    raise Refused(f"it could not be reached ({failure})")
+    what = "the host's proxy" if proxy else "it"
+    raise Refused(f"{what} could not be reached ({failure})")
+
+
+def connect_upstream(server: socket.socket, destination: Destination, proxy: Upstream) -> None:
+    authority = f"{destination.host}:{destination.port}".encode()
+    request = h11.Request(method="CONNECT", target=authority, headers=[(b"Host", authority), *proxy.login])
+    upstream = h11.Connection(h11.CLIENT)
+    response = None
+    with suppress(OSError, h11.ProtocolError):
+        server.sendall(upstream.send(request))
+        response = next_event(upstream, lambda: server.recv(4096))
+    if not isinstance(response, h11.Response) or response.status_code // 100 != 2:
+        raise Refused(f"the host's proxy answered {getattr(response, 'status_code', 'nothing')}")
 
 
 def server_name(hello: bytes, receive: Callable[[], bytes]) -> tuple[str | None, bytes]:
@@ -103,83 +150,160 @@ class Exchange:
         self._gatekeeper = gatekeeper
         self._tunnel = tunnel
         self._client = h11.Connection(h11.SERVER)
+        self._subject: str | None = "a request"  # None while the gatekeeper, which notes its own refusals, decides
+        self._in_tls = False
 
     def serve(self) -> None:
-        destination = None
         try:
-            request = next_event(self._client, self._tunnel.receive)
-            if not isinstance(request, h11.Request):
-                return
-            target = request.target.decode()
-            if request.method == b"CONNECT":
-                destination = self._gatekeeper.admit(target, 443)
-                self._connect(destination)
-            elif (url := urlsplit(target)).scheme == "http":
-                destination = self._gatekeeper.admit(url.netloc, 80)
-                self._forward(request, destination, target[len("http://" + url.netloc) :] or "/")
-            else:
-                raise Refused("only http:// requests and CONNECT are carried")
+            self._carry()
         except (Refused, h11.ProtocolError, ValueError) as refusal:
-            if destination:
-                self._gatekeeper.note(destination.host, destination.port, str(refusal))
-            body = f"coder refused this connection: {refusal}\n".encode(errors="replace")
-            head = b"HTTP/1.1 403 Refused by coder\r\nContent-Length: %d\r\nConnection: close\r\n\r\n" % len(body)
-            self._tunnel.send(head + body)
+            self._refuse(str(refusal))
+            self._drain()
+
+    def _carry(self) -> None:
+        request = next_event(self._client, self._tunnel.receive)
+        if not isinstance(request, h11.Request):
+            return
+        target = request.target.decode()
+        if request.method == b"CONNECT":
+            self._connect(self._admit(target, 443))
+        elif (url := urlsplit(target)).scheme == "http":
+            self._forward(request, self._admit(url.netloc, 80), target[len("http://" + url.netloc) :])
+        else:
+            self._subject = url.netloc.rpartition("@")[2] or self._subject
+            raise Refused("only http:// requests and CONNECT are carried")
+
+    def _admit(self, authority: str, default_port: int) -> Destination:
+        self._subject = None
+        destination = self._gatekeeper.admit(authority, default_port)
+        self._subject = f"{destination.host}:{destination.port}"
+        return destination
+
+    def _refuse(self, reason: str) -> None:
+        if self._subject:
+            self._gatekeeper.note(self._subject, reason)
+        page = text_response(b"403 Refused by coder", f"coder refused this connection: {reason}")
+        self._tunnel.send(TLS_ACCESS_DENIED if self._in_tls else page)
+        self._tunnel.end()
+
+    def _drain(self) -> None:
+        """Closing on a client that is still sending would reset it before it reads the answer."""
+        while self._tunnel.receive():
+            pass
+
+    @contextmanager
+    def _dialled(self, destination: Destination, proxy: Upstream | None) -> Iterator[socket.socket]:
+        with dial(destination, proxy) as server:
+            # A server that has stopped reading must not hold the slot once the client has gone.
+            self._tunnel.on_close = partial(hang_up, server)
+            if self._tunnel.closed.is_set():
+                hang_up(server)
+            if proxy and self._in_tls:
+                connect_upstream(server, destination, proxy)
+            server.settimeout(None)
+            yield server
+
+    def _opening(self) -> bytes:
+        try:
+            return self._tunnel.receive(DIAL_SECONDS)
+        except TimeoutError as error:  # a protocol in which the server speaks first
+            raise Refused(f"the client sent nothing, and {OTHER_PROTOCOL}") from error
 
     def _connect(self, destination: Destination) -> None:
         early = self._client.trailing_data[0]
         self._tunnel.send(b"HTTP/1.1 200 Connected\r\n\r\n")
-        if not (first := early or self._tunnel.receive()):
+        if not (first := early or self._opening()):
             return
         if not first.startswith(TLS_HANDSHAKE):
             self._forward_tunnelled(first, destination)
             return
-        name, hello = server_name(first, self._tunnel.receive)
+        self._in_tls = True
+        name, hello = server_name(first, self._opening)
         # Many sites share an address, and the TLS name picks among them.
-        if (name or "").lower() != destination.host:
+        if (name or "").lower().removesuffix(".") != destination.host:
             raise Refused(f"its TLS server name is {name or 'missing'}, not {destination.host}")
-        proxy = upstream_proxy(destination.host, "https")
-        with dial(destination, proxy) as server:
-            if proxy:
-                self._connect_upstream(server, destination, proxy)
+        with self._dialled(destination, upstream_proxy(destination, "https")) as server:
             server.sendall(hello)
             self._tunnel.splice(server)
 
     def _forward_tunnelled(self, first: bytes, destination: Destination) -> None:
         """Some clients use CONNECT for plain HTTP too."""
+        while first[:1].isalpha() and b"\n" not in first and len(first) < MAX_HELLO and (more := self._opening()):
+            first += more
+        # h11 waits for a blank line, which other protocols never send.
+        if not REQUEST_LINE.match(first):
+            raise Refused(OTHER_PROTOCOL)
         self._client = h11.Connection(h11.SERVER)
         self._client.receive_data(first)
-        request = next_event(self._client, self._tunnel.receive)
-        if not isinstance(request, h11.Request) or not request.target.startswith(b"/"):
-            raise Refused("only TLS and HTTP are carried")
-        self._forward(request, destination, request.target.decode())
-
-    @staticmethod
-    def _connect_upstream(server: socket.socket, destination: Destination, proxy: SplitResult) -> None:
-        authority = f"{destination.host}:{destination.port}".encode()
-        upstream = h11.Connection(h11.CLIENT)
-        headers = [(b"Host", authority), *proxy_headers(proxy)]
-        server.sendall(upstream.send(h11.Request(method="CONNECT", target=authority, headers=headers)))
-        response = next_event(upstream, lambda: server.recv(4096))
-        if not isinstance(response, h11.Response) or response.status_code != 200:
-            raise Refused(f"the host's proxy answered {getattr(response, 'status_code', 'nothing')}")
+        if isinstance(request := next_event(self._client, self._tunnel.receive), h11.Request):
+            self._forward(request, destination, request.target.decode())
 
     def _forward(self, request: h11.Request, destination: Destination, path: str) -> None:
         """Exactly one request, with the Host that was admitted, whatever the client wrote."""
+        fields = dict(request.headers)
+        # A server that ends the body elsewhere than h11 does would take the rest for a second request.
+        if b"transfer-encoding" in fields and (b"content-length" in fields or request.http_version != b"1.1"):
+            raise Refused("the length of its body is ambiguous")
+        # TRACE is answered with the request, an upstream proxy's login included.
+        if request.method.upper() in (b"TRACE", b"CONNECT"):
+            raise Refused(f"{request.method.decode()} is not carried")
         authority = destination.host if destination.port == 80 else f"{destination.host}:{destination.port}"
-        if not path.startswith("/"):
-            path = f"/{path}"
-        headers = [(b"Host", authority.encode()), (b"Connection", b"close")]
-        headers += [(name, value) for name, value in request.headers.raw_items() if name.lower() not in HOP_HEADERS]
-        if proxy := upstream_proxy(destination.host, "http"):
-            path, headers = f"http://{authority}{path}", headers + proxy_headers(proxy)
-            # A proxy echoes the request to TRACE, its own password included.
-            if request.method.upper() == b"TRACE":
-                raise Refused("TRACE is not carried")
-        upstream = h11.Connection(h11.CLIENT)
-        with dial(destination, proxy) as server:
-            server.sendall(upstream.send(h11.Request(method=request.method, target=path, headers=headers)))
-            while isinstance(event := next_event(self._client, self._tunnel.receive), h11.Data):
-                server.sendall(upstream.send(event))
-            server.sendall(upstream.send(h11.EndOfMessage()))
-            self._tunnel.splice(server, discard=True)
+        path = "/" + path.removeprefix("/")
+        headers = [(b"Host", authority.encode()), CLOSE, *end_to_end(request)]
+        if proxy := upstream_proxy(destination, "http"):
+            path, headers = f"http://{authority}{path}", headers + proxy.login
+        with self._dialled(destination, proxy) as server:
+            server.sendall(
+                message_head(b"%s %s HTTP/%s" % (request.method, path.encode(), request.http_version), headers)
+            )
+            # Both at once: a server may answer before it has read the body, or be asked for `100 Continue`.
+            self._tunnel.splice(server, partial(self._pass_response, proxy), partial(self._pass_body, fields))
+
+    def _pass_body(self, fields: dict[bytes, bytes], server: socket.socket) -> None:
+        try:
+            if b"transfer-encoding" in fields:
+                self._pass_chunks(server)
+            else:
+                self._pass_exactly(int(fields.get(b"content-length", 0)), server)
+        except (OSError, h11.ProtocolError):
+            with suppress(OSError):
+                server.shutdown(socket.SHUT_WR)
+        self._drain()
+
+    def _pass_chunks(self, server: socket.socket) -> None:
+        while isinstance(event := next_event(self._client, self._tunnel.receive), h11.Data):
+            if event.data:
+                server.sendall(b"%x\r\n%b\r\n" % (len(event.data), event.data))
+        server.sendall(b"0\r\n\r\n")
+
+    def _pass_exactly(self, left: int, server: socket.socket) -> None:
+        """Not through h11, which would copy each byte twice more."""
+        data = self._client.trailing_data[0]
+        while left and (data := data or self._tunnel.receive()):
+            server.sendall(part := data[:left])
+            left, data = left - len(part), b""
+
+    def _pass_response(self, proxy: Upstream | None, server: socket.socket) -> None:
+        """The head says that the connection ends here, whatever the server wrote. The body passes as it is."""
+        origin = h11.Connection(h11.CLIENT)
+        origin.send(h11.Request(method="GET", target="/", headers=[("Host", "origin")]))
+        while True:
+            try:
+                response = next_event(origin, lambda: server.recv(MAX_HELLO))
+            except h11.ProtocolError:
+                response = None
+            if not isinstance(response, h11.Response | h11.InformationalResponse):
+                return self._tunnel.send(text_response(b"502 Bad Gateway", "coder got no HTTP response."))
+            status = b"%d %s" % (response.status_code, response.reason)
+            if isinstance(response, h11.Response):
+                break
+            self._tunnel.send(message_head(b"HTTP/1.1 " + status, end_to_end(response)))
+        if proxy and response.status_code == 407:
+            return self._refuse("the host's proxy answered 407")
+        # A proxy's error page may quote the request, its login included, and looks like any server's.
+        if proxy and proxy.login and response.status_code >= 400:
+            kept = [header for header in end_to_end(response) if header[0].lower() in ERROR_HEADERS]
+            return self._tunnel.send(text_response(status, "coder withheld this error page.", kept))
+        head = message_head(b"HTTP/%s %s" % (response.http_version, status), [*end_to_end(response), CLOSE])
+        self._tunnel.send(head + origin.trailing_data[0])
+        return self._tunnel.send_from(server)

@@ -9,7 +9,7 @@ from coder.settings import Settings
 from policies.hosts import address_kind, ceiling_allows_host, match_host, parse_authority
 from policies.schema import Policy
 from sandbox.guest.tunnel import Tunnel
-from sandbox.proxy import Destination, Exchange, Refused, upstream_proxy
+from sandbox.proxy import Destination, Exchange, Refused, upstream_url
 
 Report = Callable[[str, Literal["allow", "ask", "deny"], str], None]
 
@@ -32,7 +32,7 @@ class Egress:
         self, policy: Policy, settings: Settings, granted: Callable[[], Sequence[str] | None], report: Report
     ) -> None:
         self._policy = policy
-        self._own_hosts = {name.lower(): str(address) for name, address in settings.hosts.items()}
+        self._own_hosts = {name.lower().removesuffix("."): str(address) for name, address in settings.hosts.items()}
         self._granted = granted
         self._report = report
         self._reporting = threading.Lock()
@@ -44,7 +44,10 @@ class Egress:
         try:
             host, port = parse_authority(authority, default_port)
         except ValueError as error:
-            raise self._refuse(authority[:200], "deny", f"it is not a host name ({error})"[:400]) from error
+            # What precedes an @ is a login, which belongs in no journal.
+            _, at, subject = authority.rpartition("@")
+            reason = "its address holds a login" if at else f"it is not a host name ({error})"
+            raise self._refuse(subject[:200], "deny", reason[:400]) from error
         subject = f"{host}:{port}"
         if not is_name(host):
             raise self._refuse(subject, "deny", "only named hosts can be granted")
@@ -67,8 +70,8 @@ class Egress:
             self._report(subject, "allow", "granted")
         return Destination(host, port, addresses)
 
-    def note(self, host: str, port: int, refusal: str) -> None:
-        self._refuse(f"{host}:{port}", "deny", refusal[:400])
+    def note(self, subject: str, refusal: str) -> None:
+        self._refuse(subject[:300], "deny", refusal[:400])
 
     def _refuse(self, subject: str, verdict: Literal["ask", "deny"], reason: str) -> Refused:
         with self._reporting:
@@ -80,7 +83,8 @@ class Egress:
             answers = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         except OSError as error:
             # Behind a company proxy, often only the proxy can resolve outside names.
-            if not host.endswith("localhost") and upstream_proxy(host, "http" if port == 80 else "https"):
+            proxied = any(upstream_url(host, port, scheme) for scheme in ("http", "https"))
+            if proxied and host.rpartition(".")[2] != "localhost":
                 return []
             raise self._refuse(f"{host}:{port}", "deny", f"its name does not resolve ({error.strerror})") from error
         return list(dict.fromkeys(str(answer[4][0]) for answer in answers))

@@ -5,13 +5,17 @@ from __future__ import annotations
 import itertools
 import socket
 import threading
+import time
 from contextlib import suppress
 
 from .frames import TYPE_CHECKING
-from .tunnel import MAX_TUNNELS, Tunnel
+from .tunnel import MAX_TUNNELS, Tunnel, hang_up
 
 if TYPE_CHECKING:
     from .frames import Send
+
+IDLE_SECONDS = 10
+RETRY_SECONDS = 0.05
 
 
 class Listeners:
@@ -19,21 +23,35 @@ class Listeners:
         self._send = send
         self._numbers = itertools.count()
         self._slots = threading.Semaphore(MAX_TUNNELS)
+        self._clients: dict[Tunnel, socket.socket] = {}
         self.tunnels: dict[int, Tunnel] = {}
 
     def listen(self, port: int) -> None:
-        server = socket.create_server(("127.0.0.1", port), backlog=512)
+        server = socket.create_server(("127.0.0.1", port), backlog=socket.SOMAXCONN)
         threading.Thread(target=self._accept, args=(server, port), daemon=True).start()
 
     def _accept(self, server: socket.socket, port: int) -> None:
         while True:
-            client, _ = server.accept()
-            self._slots.acquire()
+            try:
+                client, _ = server.accept()
+            except OSError:  # out of memory or descriptors, for now
+                time.sleep(RETRY_SECONDS)
+                continue
+            while not self._slots.acquire(timeout=RETRY_SECONDS):
+                self._drop_idlest()
             try:
                 threading.Thread(target=self._carry, args=(client, port), daemon=True).start()
             except RuntimeError:  # the process limit is reached
                 client.close()
                 self._slots.release()
+
+    def _drop_idlest(self) -> None:
+        """A pool keeps its finished connections open, so waiting for a slot could last for ever."""
+        clients = self._clients.copy()
+        idlest = min(clients, key=lambda tunnel: tunnel.last_moved, default=None)
+        if idlest and time.monotonic() - idlest.last_moved >= IDLE_SECONDS:
+            hang_up(clients[idlest])
+            idlest.close()
 
     def _carry(self, client: socket.socket, port: int) -> None:
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -41,7 +59,9 @@ class Listeners:
         self.tunnels[tunnel.number] = tunnel
         self._send({"op": "open", "tunnel": tunnel.number, "port": port}, b"")
         with client, suppress(RuntimeError):
+            self._clients[tunnel] = client
             tunnel.splice(client)
+        del self._clients[tunnel]
         tunnel.close()
         # The slot is held until the host has let go too, which bounds the host's threads.
         tunnel.closed.wait()

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import socket
 import threading
+import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 
 from .frames import TYPE_CHECKING, FrameError
@@ -17,8 +19,14 @@ if TYPE_CHECKING:
 
 WINDOW = 2 << 20
 CHUNK = 512 << 10
-MAX_TUNNELS = 96
+MAX_TUNNELS = 128  # above the 100 that common connection pools keep
 LINGER_SECONDS = 10
+
+
+def hang_up(peer: socket.socket) -> None:
+    """Unlike closing the socket, this wakes the threads that wait on it."""
+    with suppress(OSError):
+        peer.shutdown(socket.SHUT_RDWR)
 
 
 class Tunnel:
@@ -29,9 +37,10 @@ class Tunnel:
         self._inbox: deque[bytes] = deque()
         self._credit = WINDOW
         self._unacknowledged = 0
-        self._sent = 0
         self._ended = False
         self.closed = threading.Event()
+        self.on_close: Callable[[], None] = lambda: None  # must not block
+        self.last_moved = time.monotonic()
 
     def deliver(self, header: Header, body: bytes) -> None:
         """Take a frame from the other end. Never blocks."""
@@ -47,14 +56,17 @@ class Tunnel:
                 self._ended = True
                 if header["op"] == "close":
                     self.closed.set()
+                    self.on_close()
             else:
                 raise FrameError("unknown tunnel frame")
             self._changed.notify_all()
 
-    def receive(self) -> bytes:
-        """The next bytes, or none at the end."""
+    def receive(self, seconds: float | None = None) -> bytes:
+        """The next bytes, or none at the end. Raises TimeoutError."""
         with self._changed:
-            self._changed.wait_for(lambda: self._inbox or self._ended)
+            if not self._changed.wait_for(lambda: self._inbox or self._ended, seconds):
+                raise TimeoutError("nothing arrived")
+            self.last_moved = time.monotonic()
             data = b"".join(self._inbox)
             self._inbox.clear()
             self._unacknowledged -= len(data)
@@ -72,8 +84,13 @@ class Tunnel:
             if self.closed.is_set():
                 raise BrokenPipeError("the tunnel is closed")
             self._credit -= len(chunk)
-            self._sent += len(chunk)
+            self.last_moved = time.monotonic()
         self._send({"op": "data", "tunnel": self.number}, chunk)
+
+    def end(self) -> None:
+        """This end has no more to send."""
+        with suppress(OSError):
+            self._send({"op": "end", "tunnel": self.number}, b"")
 
     def close(self) -> None:
         with suppress(OSError):
@@ -81,32 +98,41 @@ class Tunnel:
 
     def send_from(self, peer: socket.socket) -> None:
         """Forward what the socket sends until it ends."""
-        with suppress(OSError):
-            while data := peer.recv(CHUNK):
-                self.send(data)
-        with suppress(OSError):
-            self._send({"op": "end", "tunnel": self.number}, b"")
+        while data := peer.recv(CHUNK):
+            self.send(data)
 
     def write_to(self, peer: socket.socket) -> None:
         """Forward what the other end sends until it ends."""
-        with suppress(OSError):
-            while data := self.receive():
-                peer.sendall(data)
-            peer.shutdown(socket.SHUT_WR)
+        while data := self.receive():
+            peer.sendall(data)
 
-    def splice(self, peer: socket.socket, discard: bool = False) -> None:
-        """Copy both ways until both have ended. Once one has, the other may idle for LINGER_SECONDS.
+    def splice(
+        self,
+        peer: socket.socket,
+        read: Callable[[socket.socket], None] | None = None,
+        write: Callable[[socket.socket], None] | None = None,
+    ) -> None:
+        """Copy both ways until both have ended. Once the other end has, the socket may idle for LINGER_SECONDS.
 
-        With `discard`, what the other end sends is dropped.
+        `read` and `write` take the places of `send_from` and `write_to`.
         """
-        reader = threading.Thread(target=self.send_from, args=(peer,), daemon=True)
+
+        def read_to_end() -> None:
+            try:
+                with suppress(OSError):
+                    (read or self.send_from)(peer)
+            finally:
+                self.end()
+
+        reader = threading.Thread(target=read_to_end, daemon=True)
         reader.start()
-        while discard and self.receive():
-            pass
-        self.write_to(peer)
-        sent = -1
-        while reader.is_alive() and sent != self._sent and not self.closed.is_set():
-            sent = self._sent
-            reader.join(LINGER_SECONDS)
-        with suppress(OSError):
-            peer.shutdown(socket.SHUT_RDWR)
+        try:
+            with suppress(OSError):
+                (write or self.write_to)(peer)
+                peer.shutdown(socket.SHUT_WR)
+            moved = None
+            while reader.is_alive() and moved != self.last_moved and not self.closed.is_set():
+                moved = self.last_moved
+                reader.join(LINGER_SECONDS)
+        finally:
+            hang_up(peer)
