@@ -1,5 +1,7 @@
 """The agent's network: what it has been granted, what it tried, and asking for more."""
 
+import threading
+from collections import Counter
 from typing import Literal
 
 from coder.agent.consult import Consultation, refusal
@@ -8,34 +10,54 @@ from coder.project.network import Egress
 from coder.settings import Settings
 from coder.task import Task
 
-JOURNALLED_ATTEMPTS = 1000
+Verdict = Literal["allow", "ask", "deny"]
+
+JOURNALLED_REPEATS = 1000
+JOURNALLED_KINDS = 1000
 REPORTED_HOSTS = 5
 
 
 class Hosts:
+    """In one call, attempts past the caps are journalled as counts, so that a loop cannot fill the disk."""
+
     def __init__(self, task: Task, settings: Settings) -> None:
         self._task = task
-        self._attempts = 0
+        self._counting = threading.Lock()
+        self._seen: set[Judged] = set()
+        self._repeats = 0
+        self._unlisted: Counter[Verdict] = Counter()
         self._refused: dict[str, Judged] = {}
         self.egress = Egress(task.state.policy, settings, lambda: task.state.granted_hosts, self._report)
 
-    def _report(self, subject: str, verdict: Literal["allow", "ask", "deny"], reason: str) -> None:
+    def _report(self, subject: str, verdict: Verdict, reason: str) -> None:
         event = Judged(about="host", subject=subject, verdict=verdict, reason=reason)
-        self._attempts += 1
-        if self._attempts <= JOURNALLED_ATTEMPTS or (verdict == "allow" and subject not in self._task.state.reached):
-            self._task.record(event)
-        if verdict != "allow" and len(self._refused) < REPORTED_HOSTS:
-            self._refused[subject] = event
+        with self._counting:
+            if event in self._seen:
+                self._repeats += 1
+                listed = self._repeats <= JOURNALLED_REPEATS
+            # A host that was reached is always named: a grant for one use ends on that event.
+            elif listed := verdict == "allow" or len(self._seen) < JOURNALLED_KINDS:
+                self._seen.add(event)
+                if verdict != "allow":
+                    self._refused.setdefault(subject, event)
+            if listed:
+                self._task.record(event)
+            else:
+                self._unlisted[verdict] += 1
 
     def after_call(self) -> tuple[list[str], tuple[str, ...]]:
         """Notes for the model on this call's refusals, and the hosts that the user could grant."""
-        refused, self._refused = list(self._refused.values()), {}
-        if (more := self._attempts - JOURNALLED_ATTEMPTS) > 0:
+        with self._counting:
+            refused, unlisted = list(self._refused.values()), self._unlisted
+            self._refused, self._unlisted, self._seen, self._repeats = {}, Counter(), set(), 0
+        for verdict, count in unlisted.items():
             reason = "too many in one call to list singly"
-            self._task.record(Judged(about="host", subject=f"{more} more attempts", verdict="deny", reason=reason))
-        self._attempts = 0
-        notes = [f"The connection to {event.subject} was refused: {event.reason}." for event in refused]
-        return notes, tuple(event.subject for event in refused if event.verdict == "ask")
+            self._task.record(Judged(about="host", subject=f"{count} more attempts", verdict=verdict, reason=reason))
+        reported = refused[:REPORTED_HOSTS]
+        notes = [f"The connection to {event.subject} was refused: {event.reason}." for event in reported]
+        if more := len(refused) - len(reported):
+            notes.append(f"Connections to {more} more hosts were refused.")
+        return notes, tuple(event.subject for event in reported if event.verdict == "ask")
 
 
 def offer_grants(consultation: Consultation, outcome: Outcome, label: str) -> list[str]:

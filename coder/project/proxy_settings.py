@@ -3,7 +3,11 @@
 import os
 import re
 import ssl
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+
+from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
 from sandbox.guest.layout import PROXY_PORT
 
@@ -21,11 +25,23 @@ CA_VARIABLES = (
 CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
 
+def bundles() -> Iterator[Path]:
+    # Where OpenSSL has no bundle, a variable that names one extra authority must not become the only trust.
+    usual = ssl.get_default_verify_paths().cafile or DEFAULT_CA_BUNDLE_PATH
+    folders = os.environ.get("SSL_CERT_DIR", "").split(os.pathsep)
+    names = {*map(os.environ.get, CA_VARIABLES), *folders, usual}
+    for path in map(Path, sorted(filter(None, names))):
+        # In a folder, OpenSSL trusts only the files that are named by a hash.
+        yield from sorted(path.glob("????????.[0-9]")) if os.path.isdir(path) else [path]
+
+
 def host_certificates() -> bytes:
     """Certificates only: a PEM file may hold a private key too."""
-    names = {*map(os.environ.get, CA_VARIABLES), ssl.get_default_verify_paths().cafile}
-    bundles = [Path(name).read_bytes() for name in sorted(filter(None, names)) if os.path.isfile(name)]
-    return b"\n".join(dict.fromkeys(CERTIFICATE.findall(b"".join(bundles))))
+    found: list[bytes] = []
+    for path in filter(os.path.isfile, bundles()):
+        with suppress(OSError):
+            found += CERTIFICATE.findall(path.read_bytes())
+    return b"\n".join(dict.fromkeys(found))
 
 
 def proxy_settings() -> tuple[dict[str, str], dict[str, bytes]]:
