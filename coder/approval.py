@@ -35,10 +35,11 @@ def approve(task: Task, digest: str, *, unverified: bool) -> Committed:
     if state.doubt and not unverified:
         raise CoderError(f"Nothing was committed: {state.doubt}. To commit it anyway, add --unverified.")
     if not state.approval or state.approval.digest != task.digest:
-        started = state.started
-        commit = make_commit(
-            task.checkout, task.store, started.base, started.base_tree, state.tree, commit_message(task)
-        )
+        base, parent = state.base, state.base.commit
+        if base.tree != base.commit_tree:
+            message = f"Uncommitted work from before {state.started.issue.key}\n"
+            parent = make_commit(task.checkout, task.store, parent, base.commit_tree, base.tree, message)
+        commit = make_commit(task.checkout, task.store, parent, base.tree, state.tree, commit_message(task))
         task.record(Approved(digest=digest.strip().lower(), verified=not state.doubt, commit=commit))
     assert state.approval
     branch = make_branch(task.checkout, state.started.issue.key, state.approval.commit)

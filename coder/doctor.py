@@ -16,6 +16,7 @@ from coder.project.site import Site
 from coder.project.workbench import Workbench
 from coder.proposal.checkout import Checkout, git_complaint
 from coder.proposal.objects import EMPTY_TREE, scratch_store
+from coder.proposal.start import Base
 from coder.proposal.view import View
 from coder.settings import load_settings
 from coder.ui.consent import require_consent
@@ -57,7 +58,8 @@ def check_sandbox() -> str:
     with scratch_store(state_folder()) as store:
         nowhere = Checkout(Path(os.devnull), Path(os.devnull))
         policy = load_policy(None).policy
-        workbench = Workbench(Site(nowhere, View(store, PathRules(policy.paths)), policy, settings, warn), EMPTY_TREE)
+        empty = Base(commit=None, commit_tree=EMPTY_TREE, tree=EMPTY_TREE, branch=None)
+        workbench = Workbench(Site(nowhere, View(store, PathRules(policy.paths)), policy, settings, warn), empty)
         with workbench.launch(EMPTY_TREE) as sandbox:
             script = f"test $(id -u) != 0 && rg --version > /dev/null && git status -s && (ls -d {LAYERS} || true)"
             done = sandbox.run(script, 60)
@@ -77,7 +79,6 @@ def check_project() -> str:
         checkout = Checkout.find(Path.cwd())
     except UsageError:
         return "none here"
-    checkout.head()
     project = Project.open(checkout)
     require_consent(project, can_ask=False)
     source = POLICY_FILE if (checkout.root / POLICY_FILE).exists() else "no policy file"

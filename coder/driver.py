@@ -5,7 +5,9 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -26,6 +28,8 @@ from coder.project.project import Project
 from coder.project.saving import save_grant
 from coder.project.site import Site
 from coder.project.workbench import Workbench
+from coder.proposal.checkout import Checkout
+from coder.proposal.start import find_base
 from coder.proposal.view import View
 from coder.settings import Settings, stop_confirming_writes
 from coder.task import STOPPED, Task, new_task_id, task_store
@@ -42,6 +46,15 @@ Limits = dict[str, float]
 EXIT_PRECEDENCE = (2, 1, 3, 4, 0)
 
 
+@dataclass(frozen=True)
+class Request:
+    """The flags of `coder fix`."""
+
+    unattended: bool = False
+    include_uncommitted: bool = False
+    limits: Limits = field(default_factory=dict)
+
+
 def read_issues(references: Sequence[str], message: str | None, root: Path) -> list[Issue]:
     if message is not None:
         return [parse_issue(os.fsencode(message), "-m")]
@@ -53,11 +66,16 @@ def read_issues(references: Sequence[str], message: str | None, root: Path) -> l
     return issues
 
 
-def batch_exit_code(driver: "Driver", project: Project, issues: list[Issue], unattended: bool, limits: Limits) -> int:
+def mention_uncommitted(checkout: Checkout, view: LiveView) -> None:
+    if checkout.is_dirty():
+        view.line("Your uncommitted changes are not part of it. --include-uncommitted starts from them.", "yellow")
+
+
+def batch_exit_code(driver: "Driver", project: Project, issues: list[Issue], request: Request) -> int:
     codes = []
     try:
         for issue in issues:
-            codes.append(driver.fix(project, issue, unattended, limits).exit_code)
+            codes.append(driver.fix(project, issue, request).exit_code)
             if driver.interrupted:
                 break
     except KeyboardInterrupt:
@@ -76,25 +94,24 @@ class Driver:
     def _model(self) -> Model:
         return open_model(self._settings)
 
-    def fix(self, project: Project, issue: Issue, unattended: bool, limits: Limits) -> Task:
-        checkout, policy, model = project.checkout, self._with_limits(project.policy, limits, {}), self._model
-        base = checkout.head()
+    def fix(self, project: Project, issue: Issue, request: Request) -> Task:
+        checkout, policy, model = project.checkout, self._with_limits(project.policy, request.limits, {}), self._model
         require_consent(project, can_ask=has_terminal())
         task_id = new_task_id()
         view = LiveView()
         with task_lock(task_id):
-            with view.showing():
+            with view.showing(), ThreadPoolExecutor(1) as meanwhile:
                 view.line(f"{issue.key} from {issue.source}: {issue.title}", "bold")
-                view.line(f"Task {task_id}, from commit {base[:12]}, with {model.name}", "dim")
-                if checkout.is_dirty():
-                    view.line("Your uncommitted changes are not part of it.", "yellow")
                 store = task_store(task_id, checkout)
                 try:
-                    tree = store.tree_of(base)
-                    workbench = Workbench(
-                        Site(checkout, View(store, PathRules(policy.paths)), policy, self._settings, view.progress),
-                        tree,
-                    )
+                    base = find_base(checkout, store, PathRules(policy.paths), request.include_uncommitted)
+                    start = "your working tree" if request.include_uncommitted else f"commit {str(base.commit)[:12]}"
+                    view.line(f"Task {task_id}, from {start}, with {model.name}", "dim")
+                    if not request.include_uncommitted:
+                        # In a large tree this takes longer than the sandbox's start.
+                        meanwhile.submit(mention_uncommitted, checkout, view)
+                    files = View.of(checkout, store, base.tree, policy.paths)
+                    workbench = Workbench(Site(checkout, files, policy, self._settings, view.progress), base)
                 except BaseException:
                     shutil.rmtree(store.folder)
                     raise
@@ -102,15 +119,14 @@ class Driver:
                     root=str(checkout.root),
                     git_dir=str(checkout.git_dir),
                     base=base,
-                    base_tree=tree,
                     issue=issue,
                     policy=policy,
                     policy_file=project.named_file and str(project.named_file),
-                    unattended=unattended,
-                    budget_flags=limits,
+                    unattended=request.unattended,
+                    budget_flags=request.limits,
                     system=prompts.SYSTEM,
                     tools=tuple(tool.spec() for tool in TOOLS.values()),
-                    brief=prompts.brief(issue, workbench.view, tree, policy),
+                    brief=prompts.brief(issue, files, base.tree, policy),
                 )
                 task = Task.create(Journal(), task_id, started)
                 task.store = store
@@ -166,10 +182,9 @@ class Driver:
         view = LiveView()
         with view.showing(), self._halting(task):
             view.line(f"Resuming task {task.id}: {started.issue.title}", "bold")
-            workbench = Workbench(
-                Site(task.checkout, View(task.store, PathRules(policy.paths)), policy, self._settings, view.progress),
-                started.base_tree,
-            )
+            files = View.of(task.checkout, task.store, state.base.tree, policy.paths)
+            site = Site(task.checkout, files, policy, self._settings, view.progress)
+            workbench = Workbench(site, state.base, state.setup_tree, task.id)
             self._work(task, workbench, view)
 
     def _work(self, task: Task, workbench: Workbench, view: LiveView) -> None:

@@ -1,6 +1,7 @@
 """Where coder keeps its settings and state. CODER_HOME moves both."""
 
 import os
+import threading
 from pathlib import Path
 
 import platformdirs
@@ -23,15 +24,15 @@ def state_folder(name: str = "") -> Path:
     return root / name
 
 
-def replace_file(path: Path, text: str) -> None:
+def replace_file(path: Path, content: str | bytes) -> None:
     """Write so that a crash leaves the old content or the new, whole."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    with partial.open("w", encoding="utf-8", newline="") as file:
+    partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
+    with partial.open("wb") as file:
         if path.exists():
             partial.chmod(path.stat().st_mode)
-        file.write(text)
+        file.write(content.encode() if isinstance(content, str) else content)
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)

@@ -16,7 +16,7 @@ ASSIGNMENT = re.compile(r"""^[ \t]*(?:export )?(\w+)[ \t]*=[ \t]*(?:"(.*)"|'(.*)
 URL_LOGIN = re.compile(r"://(?:[^/@\s:]*:([^/@\s]+)|([^/@\s:]{20,}))@")
 MAX_FILE = 1 << 20
 # Fields that name things. A CI variable such as CACHE_KEY may well equal a commit's id.
-NAMES = {"policy", "policy_file", "root", "git_dir", "base", "base_tree", "tree", "stashes", "commit", "digest"}
+NAMES = {"policy", "policy_file", "root", "git_dir", "base", "tree", "stashes", "commit", "digest"}
 NAMES |= {"kind", "id", "call_id", "key", "branch"}
 
 

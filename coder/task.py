@@ -16,7 +16,7 @@ from coder.journal.store import Journal, TaskRow
 from coder.masking import Masker, known_secrets
 from coder.proposal.checkout import Checkout
 from coder.proposal.delivery import digest
-from coder.proposal.objects import ObjectStore
+from coder.proposal.objects import EMPTY_TREE, ObjectStore
 from policies.paths import PathRules
 
 EXIT_CODES = {"proposed": 0, "committed": 0, "no_change": 0, "discarded": 0, "failed": 1, "waiting": 3}
@@ -88,9 +88,9 @@ class Task:
     @cached_property
     def store(self) -> ObjectStore:
         store = task_store(self.id, self.checkout)
-        if not store.resolve(self.state.started.base_tree):
+        if self.state.base.tree != EMPTY_TREE and not store.resolve(self.state.base.tree):
             raise CoderError(
-                f"The commit that task {self.id} started from, {self.state.started.base[:12]}, is no longer in "
+                f"The commit that task {self.id} started from, {self.state.base.commit}, is no longer in "
                 f"{self.checkout.root}. Fetch or restore it."
             )
         return store
@@ -102,7 +102,7 @@ class Task:
 
     @property
     def digest(self) -> str | None:
-        return digest(self.state.started.base, self.state.tree) if self.state.has_changes else None
+        return digest(self.state.base.commit, self.state.tree) if self.state.has_changes else None
 
     @property
     def exit_code(self) -> int:
@@ -111,11 +111,13 @@ class Task:
     def files(self) -> list[str]:
         if not self.state.has_changes:
             return []
-        return [change.path for change in self.store.changes(self.state.started.base_tree, self.state.tree)]
+        return [change.path for change in self.store.changes(self.state.base.tree, self.state.tree)]
 
     def held_patch(self) -> bytes:
-        """The change that a question about a write is about."""
+        """The change that a question about a write or an install is about."""
         question = self.state.question
+        if question and question.tree:
+            return self.store.patch(self.state.setup_tree, question.tree)
         held = question.held.checkpoint if question and question.topic == "write" and question.held else None
         return self.store.patch(self.state.tree, held.tree) if held else b""
 

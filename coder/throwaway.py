@@ -12,6 +12,7 @@ from coder.project.site import Site
 from coder.project.workbench import Workbench
 from coder.proposal.checkout import Checkout
 from coder.proposal.objects import scratch_store
+from coder.proposal.start import find_base
 from coder.proposal.view import View
 from coder.ui.consent import require_consent
 from coder.ui.text import one_line, visible, warn
@@ -22,7 +23,7 @@ DAY = 24 * 3600
 UNLIMITED = 1 << 62
 
 
-def run_once(command: str, folder: Path, policy_file: Path | None) -> int:
+def run_once(command: str, folder: Path, policy_file: Path | None, include_uncommitted: bool) -> int:
     """Runs in the sandbox's counterpart of `folder`, and returns the command's exit code."""
     project = Project.open(Checkout.find(folder), policy_file)
     require_consent(project, can_ask=False)
@@ -50,13 +51,11 @@ def run_once(command: str, folder: Path, policy_file: Path | None) -> int:
 
     egress = Egress(project.policy, project.settings, lambda: project.policy.network.allow, report)
     with scratch_store(checkout.git_dir / "objects") as store:
-        tree = store.tree_of(checkout.head())
-        workbench = Workbench(
-            Site(checkout, View(store, PathRules(project.policy.paths)), project.policy, project.settings, progress),
-            tree,
-        )
+        base = find_base(checkout, store, PathRules(project.policy.paths), include_uncommitted)
+        view = View.of(checkout, store, base.tree, project.policy.paths)
+        workbench = Workbench(Site(checkout, view, project.policy, project.settings, progress), base)
         place = shlex.quote(f"./{folder.resolve().relative_to(checkout.root)}")
-        with workbench.launch(tree, egress) as sandbox:
+        with workbench.launch(base.tree, egress) as sandbox:
             script = f"cd {place} || exit 125; exec -- {command}"
             done = sandbox.run(script, DAY, pass_on, split=True, max_output=UNLIMITED)
     if done.stopped in ("timeout", "disk"):

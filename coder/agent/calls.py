@@ -17,6 +17,7 @@ from coder.proposal.verify import Verifier
 from coder.task import Task
 from coder.tools.base import SandboxTool, ToolError
 from coder.tools.files import WritingTool
+from coder.tools.history import History
 from coder.tools.registry import Ask, Finish, parse_call
 from coder.tools.shell import Run
 from sandbox.errors import SandboxLost
@@ -55,6 +56,8 @@ class Calls:
             if isinstance(tool, Ask):
                 answer = self.consultation.ask(Asked(topic="ask", subject=tool.question))
                 outcome = Outcome(text=f"The user answers: {answer.text or answer.choice}")
+            elif isinstance(tool, History):
+                outcome = Outcome(text=tool.look_up(self.draft.view, self.task.state.base.commit))
             else:
                 assert isinstance(tool, SandboxTool)
                 executed = self.task.state.held or self._execute(tool)
@@ -119,9 +122,7 @@ class Calls:
                 self.consultation.authorize(test_command)
             began = time.monotonic()
             deadline = began + Budget(state).seconds_left
-            verifier = Verifier(
-                self.task.store, state.started.base_tree, self.workbench.launch, self.activity, deadline
-            )
+            verifier = Verifier(self.task.store, state.base.tree, self.workbench.launch, self.activity, deadline)
             evidence = verifier.verify(state.tree, test_command, state.policy.checks.commands or ())
             seconds = time.monotonic() - began
             events.append(Verified(evidence=evidence))

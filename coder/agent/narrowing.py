@@ -8,7 +8,7 @@ from policies.paths import PathRules
 def narrowed(task: Task, rules: PathRules) -> list[Event]:
     """Stashes go too, because they may hold what is now hidden. A call that waited for an answer runs again."""
     state = task.state
-    changes = task.store.changes(state.started.base_tree, state.tree)
+    changes = task.store.changes(state.base.tree, state.tree)
     forbidden = {change.path: change.old for change in changes if rules.refusal(change.path)}
     reason = "The project's path rules became stricter, and any stashes were dropped."
     if forbidden:

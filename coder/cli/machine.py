@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from coder.cli.options import PolicyFile
+from coder.cli.options import IncludeUncommitted, PolicyFile
 from coder.errors import reported
 
 OWN_FAILURE = 125
@@ -15,12 +15,13 @@ OWN_FAILURE = 125
 def run(
     argv: Annotated[list[str], Argument(metavar="-- ARGV...", help="The command and its arguments.")],
     policy: PolicyFile = None,
+    include_uncommitted: IncludeUncommitted = False,
 ) -> None:
     """Run one command in a throwaway sandbox like the agent's."""
     from coder.throwaway import run_once
 
     with reported(OWN_FAILURE):
-        raise Exit(run_once(shlex.join(argv), Path.cwd(), policy))
+        raise Exit(run_once(shlex.join(argv), Path.cwd(), policy, include_uncommitted))
 
 
 def doctor() -> None:

@@ -11,6 +11,9 @@ TaskName = Annotated[
 PolicyFile = Annotated[
     Path | None, Option("--policy", metavar="FILE", help="Use this file as the project policy, and trust it.")
 ]
+IncludeUncommitted = Annotated[
+    bool, Option("--include-uncommitted", help="Start from your working tree, not from HEAD.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
 Unattended = Annotated[
     bool, Option("--draft", help="Run unattended up to a proposal: allow draft writes, refuse whatever else would ask.")

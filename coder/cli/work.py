@@ -6,7 +6,17 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from coder.cli.options import Json, MaxMinutes, MaxSteps, MaxTokens, MaxToolCalls, PolicyFile, TaskName, Unattended
+from coder.cli.options import (
+    IncludeUncommitted,
+    Json,
+    MaxMinutes,
+    MaxSteps,
+    MaxTokens,
+    MaxToolCalls,
+    PolicyFile,
+    TaskName,
+    Unattended,
+)
 from coder.cli.tasks import open_task
 from coder.errors import UsageError
 
@@ -32,13 +42,14 @@ def fix(
     draft: Unattended = False,
     json: Json = False,
     policy: PolicyFile = None,
+    include_uncommitted: IncludeUncommitted = False,
     max_steps: MaxSteps = None,
     max_tool_calls: MaxToolCalls = None,
     max_tokens: MaxTokens = None,
     max_minutes: MaxMinutes = None,
 ) -> None:
     """Work on an issue in a sandbox, then open the review."""
-    from coder.driver import Driver, batch_exit_code, read_issues
+    from coder.driver import Driver, Request, batch_exit_code, read_issues
     from coder.project.project import Project
     from coder.proposal.checkout import Checkout
 
@@ -47,7 +58,9 @@ def fix(
     project = Project.open(Checkout.find(Path.cwd()), policy)
     issues = read_issues(references or [], message, project.checkout.root)
     limits = given(steps=max_steps, tool_calls=max_tool_calls, tokens=max_tokens, minutes=max_minutes)
-    raise Exit(batch_exit_code(Driver(project.settings, json), project, issues, draft, limits))
+    raise Exit(
+        batch_exit_code(Driver(project.settings, json), project, issues, Request(draft, include_uncommitted, limits))
+    )
 
 
 def resume(

@@ -10,7 +10,7 @@ from pathlib import Path
 import git
 
 from coder.demo.recording import playing
-from coder.driver import Driver, batch_exit_code
+from coder.driver import Driver, Request, batch_exit_code
 from coder.home import state_folder
 from coder.issues.local import find_issue
 from coder.project.project import POLICY_FILE, Project
@@ -48,4 +48,4 @@ def run_demo(recorded: bool) -> int:
         else:
             say(f"Model: yours, {settings.model}. With --recorded the demo costs nothing.")
         issue = find_issue("ISSUE-317", root)
-        return batch_exit_code(Driver(settings, json=False), project, [issue], not has_terminal(), {})
+        return batch_exit_code(Driver(settings, json=False), project, [issue], Request(unattended=not has_terminal()))

@@ -6,9 +6,10 @@ from coder.frozen import Frozen
 from coder.issues.issue import Issue
 from coder.models.messages import Reply, ToolSpec
 from coder.proposal.evidence import Evidence
+from coder.proposal.start import Base
 from policies.schema import Policy
 
-Topic = Literal["write", "command", "host", "ask"]
+Topic = Literal["write", "command", "host", "install", "ask"]
 Choice = Literal["yes", "no", "all", "always"]
 
 
@@ -31,8 +32,7 @@ class Started(Frozen):
     kind: Literal["started"] = "started"
     root: str
     git_dir: str
-    base: str
-    base_tree: str
+    base: Base
     issue: Issue
     policy: Policy
     policy_file: str | None  # one that the user named
@@ -78,6 +78,7 @@ class Asked(Frozen):
     subject: str
     reason: str = ""
     grants: tuple[str, ...] = ()  # what "all" would allow from now on
+    tree: str | None = None  # for an install: the tree that set-up would run on
     held: Outcome | None = None  # a call's result that waits for the answer
 
 
@@ -94,6 +95,15 @@ class Called(Frozen):
     arguments_hash: str
     label: str
     outcome: Outcome
+
+
+class Installed(Frozen):
+    """The end of an offer to install the dependencies that a tree's manifests add."""
+
+    kind: Literal["install"] = "install"
+    tree: str
+    ok: bool
+    note: str
 
 
 class Reverted(Frozen):
@@ -149,6 +159,7 @@ Event = (
     | Asked
     | Answered
     | Called
+    | Installed
     | Reverted
     | Verified
     | Proposed

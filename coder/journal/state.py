@@ -13,12 +13,16 @@ WRITING_TOOLS = ("edit", "write")
 class State:
     def __init__(self, started: Started) -> None:
         self.started = started
+        self.base = started.base
         self.policy = started.policy
         self.unattended = started.unattended
         self.budget_flags = started.budget_flags
         self.status = "running"
         self.reason = ""
-        self.checkpoint = Checkpoint(tree=started.base_tree)
+        self.checkpoint = Checkpoint(tree=started.base.tree)
+
+        self.setup_tree = started.base.commit_tree
+        self.settled_installs: set[str] = set()
 
         self.steps = 0
         self.tool_calls = 0
@@ -55,7 +59,7 @@ class State:
 
     @property
     def has_changes(self) -> bool:
-        return self.tree != self.started.base_tree
+        return self.tree != self.base.tree
 
     @property
     def evidence(self) -> Evidence | None:
@@ -86,6 +90,10 @@ class State:
                 self.begun = True
             case events.Judged(about="host", verdict="allow"):
                 self.reached.add(event.subject)
+            case events.Installed():
+                self.settled_installs.add(event.tree)
+                self.setup_tree = event.tree if event.ok else self.setup_tree
+                self._queued.append(Message(role="user", text=event.note))
             case events.Reverted():
                 self.checkpoint = event.checkpoint
                 self.question, self.answers, self.held = None, {}, None

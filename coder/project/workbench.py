@@ -1,28 +1,37 @@
 """Makes sandboxes for one base tree under one policy."""
 
+from contextlib import ExitStack
 from itertools import chain
 
 from coder.home import state_folder
 from coder.project.environment import prepare_environment
 from coder.project.includes import included_files, included_paths
 from coder.project.network import Egress
+from coder.project.services import Services
 from coder.project.site import Site
 from coder.proposal.ignores import Ignores
 from coder.proposal.scopes import read_only_scopes
+from coder.proposal.start import Base
 from sandbox.cache import cache_key
 from sandbox.launch import DraftPlan, launch
 from sandbox.session import Sandbox
 
 
 class Workbench:
-    def __init__(self, site: Site, base_tree: str) -> None:
+    def __init__(self, site: Site, base: Base, setup_tree: str | None = None, task_id: str | None = None) -> None:
         """Builds the environment unless it is cached, so a failed set-up ends here."""
+        base_tree, setup_tree = base.tree, setup_tree or base.commit_tree
         self.site = site
         self.view = site.view
         self.base_tree = base_tree
-        self._prepared = prepare_environment(site, base_tree)
+        self._prepared = prepare_environment(site, setup_tree, None if setup_tree == base.commit_tree else task_id)
+        self._services = Services(site)
         self._included = included_paths(site.checkout, site.view, base_tree, site.policy.paths.include)
-        self.ignores = Ignores(site.view.store, base_tree, self._included)
+        self.ignores = Ignores(site.view, base_tree, self._included)
+
+    def install(self, setup_tree: str, task_id: str) -> None:
+        """Later sandboxes get an environment that is built from this tree, for this task alone."""
+        self._prepared = prepare_environment(self.site, setup_tree, task_id)
 
     def launch(self, tree: str, egress: Egress | None = None) -> Sandbox:
         site, (environment, env) = self.site, self._prepared
@@ -34,4 +43,9 @@ class Workbench:
             read_only=read_only_scopes(self.view, tree, snapshot, memo),
         )
         overlay = site.settings.draft == "overlay"
-        return launch(site.api, environment, plan, site.confinement(env, egress), overlay=overlay)
+        with ExitStack() as on_failure:
+            sandbox = launch(site.api, environment, plan, site.confinement(env, egress), overlay=overlay)
+            on_failure.enter_context(sandbox)
+            self._services.start_beside(sandbox)
+            on_failure.pop_all()
+        return sandbox

@@ -1,9 +1,11 @@
 """The user's own repository. It is read here, and written only by delivery."""
 
 import os
+import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import IO
 
 import git
 
@@ -12,6 +14,14 @@ from coder.errors import CoderError, UsageError
 
 def git_complaint(error: git.CommandError) -> str:
     return error.stderr.strip().removeprefix("stderr: '").removesuffix("'").strip()
+
+
+def as_input(data: bytes) -> IO[bytes]:
+    """GitPython takes a command's input only as a file."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.write(data)
+    file.seek(0)
+    return file
 
 
 @dataclass(frozen=True)
@@ -45,10 +55,25 @@ class Checkout:
     def resolve(self, name: str) -> str | None:
         return str(self.git.rev_parse("--verify", "--quiet", name, with_exceptions=False)) or None
 
-    def head(self) -> str:
-        if commit := self.resolve("HEAD^{commit}"):
-            return commit
-        raise UsageError("This repository has no commit yet, and coder starts from one. Commit your files first.")
+    def head(self) -> tuple[str | None, str | None]:
+        """The commit, if there is one yet, and the branch, unless HEAD is detached."""
+        lines = self.git.rev_parse("HEAD^{commit}", "--symbolic-full-name", "HEAD", with_exceptions=False).split()
+        if len(lines) != 2:
+            return None, None
+        return lines[0], lines[1].removeprefix("refs/heads/") if lines[1] != "HEAD" else None
+
+    def setting(self, name: str, *options: str) -> str:
+        return str(self.git.config(*options, "--default=", name))
+
+    @cached_property
+    def lfs_store(self) -> Path:
+        return self.git_dir / (self.setting("lfs.storage", "--type=path") or "lfs")
+
+    def submodules(self) -> dict[str, Path]:
+        """The git folder of each checked-out submodule, nested ones too."""
+        describe = 'printf "%s\\0%s\\0" "$displaypath" "$(git rev-parse --absolute-git-dir)"'
+        fields = self.git.submodule("foreach", "--quiet", "--recursive", describe, with_exceptions=False).split("\0")
+        return {path: Path(folder) for path, folder in zip(fields[::2], fields[1::2], strict=False)}
 
     def is_dirty(self) -> bool:
-        return bool(self.git.status("--porcelain", "--untracked-files=no"))
+        return bool(self.git.status("--porcelain", "--ignore-submodules=dirty", with_exceptions=False))

@@ -2,25 +2,18 @@
 
 import hashlib
 import itertools
-import tempfile
-from typing import IO
 
 import git
 
 from coder.errors import CoderError
-from coder.proposal.checkout import Checkout, git_complaint
-from coder.proposal.objects import ObjectStore, subtree
+from coder.home import replace_file
+from coder.proposal.checkout import Checkout, as_input, git_complaint
+from coder.proposal.conversions import lfs_file
+from coder.proposal.objects import SUBMODULE, ObjectStore, subtree
 
 
-def digest(base: str, tree: str) -> str:
+def digest(base: str | None, tree: str) -> str:
     return hashlib.sha256(f"{base} {tree}".encode()).hexdigest()[:32]
-
-
-def as_input(data: bytes) -> IO[bytes]:
-    file = tempfile.TemporaryFile()  # noqa: SIM115
-    file.write(data)
-    file.seek(0)
-    return file
 
 
 def new_objects(store: ObjectStore, base_tree: str, tree: str) -> set[str]:
@@ -29,11 +22,24 @@ def new_objects(store: ObjectStore, base_tree: str, tree: str) -> set[str]:
     for path, _, new in store.changes(base_tree, tree):
         parts = path.split("/")
         shas |= {subtree(store.lookup(tree, "/".join(parts[:depth]))) for depth in range(1, len(parts))}
-        shas |= {new.sha} if new else set()
+        shas |= {new.sha} if new and new.mode != SUBMODULE else set()
     return shas
 
 
-def make_commit(checkout: Checkout, store: ObjectStore, base: str, base_tree: str, tree: str, message: str) -> str:
+def copy_lfs_content(checkout: Checkout, store: ObjectStore, base_tree: str, tree: str) -> None:
+    """The commit holds pointers, and a checkout or a push looks for the content in the user's LFS store."""
+    if (store.folder / "lfs").exists():
+        for change in store.changes(base_tree, tree):
+            pointer = store.content(tree, change.path) or b""
+            source, target = (lfs_file(folder, pointer) for folder in (store.folder / "lfs", checkout.lfs_store))
+            if source and target and source.exists() and not target.exists():
+                replace_file(target, source.read_bytes())
+
+
+def make_commit(
+    checkout: Checkout, store: ObjectStore, parent: str | None, base_tree: str, tree: str, message: str
+) -> str:
+    copy_lfs_content(checkout, store, base_tree, tree)
     try:
         with as_input("\n".join(new_objects(store, base_tree, tree)).encode() + b"\n") as names:
             pack = store.git.pack_objects(
@@ -42,9 +48,11 @@ def make_commit(checkout: Checkout, store: ObjectStore, base: str, base_tree: st
         with as_input(pack) as objects:
             checkout.git.unpack_objects("-q", istream=objects)
         # Unlike `git commit`, the plumbing does not look at commit.gpgSign.
-        signs = checkout.git.config("--type=bool", "--default=false", "commit.gpgSign") == "true"
+        signs = checkout.setting("commit.gpgSign", "--type=bool") == "true"
         with as_input(message.encode(errors="replace")) as text:
-            return str(checkout.git.commit_tree(*["-S"] * signs, "-p", base, tree, istream=text))
+            return str(
+                checkout.git.commit_tree(*["-S"] * signs, *(["-p", parent] if parent else []), tree, istream=text)
+            )
     except git.GitCommandError as error:
         raise CoderError(
             f"git could not make the commit:\n{git_complaint(error)}\nThe proposal is kept. Fix that and approve again."

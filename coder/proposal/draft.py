@@ -10,7 +10,6 @@ from typing import Self
 from coder.journal.events import Checkpoint
 from coder.proposal.gate import Gate
 from coder.proposal.ignores import Ignores
-from coder.proposal.objects import leaf
 from coder.proposal.view import View
 from sandbox import repository
 from sandbox.errors import FileProblem, SandboxError
@@ -91,8 +90,8 @@ class Draft:
 
     def _put(self, paths: list[str]) -> bool:
         """Make these paths match the checkpoint. False if that took a new sandbox."""
-        store = self.view.store
-        records = [self.view.record(path, leaf(store.lookup(self.checkpoint.tree, path))) for path in paths]
+        tree = self.checkpoint.tree
+        records = [self.view.file(tree, path) for path in paths]
         # A read-only file can only have changed because its mount is gone, or it never had one.
         intact = not any(record.mode and self.view.rules.refusal(record.path) for record in records)
         if intact and all(len(record.data) <= MAX_FILE for record in records):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from coder.proposal.objects import SUBMODULE, Entry, join, leaf, subtree
 from coder.proposal.view import View
-from policies.gate import fold, link_fault, path_fault
+from policies.gate import fold, link_fault
 from sandbox.guest.layout import ABSENT, FOLDER, LINK, SPECIAL
 from sandbox.records import FileRecord
 from sandbox.session import MAX_FILE
@@ -48,17 +48,14 @@ class Gate:
         return Admitted(tree, self._refusals)
 
     def _check(self, record: FileRecord, size: int) -> tuple[str, Entry | None] | None:
-        path, mode, data = record
-        current = None if path_fault(path) or not self._view.shows(path) else self._store.lookup(self._tree, path)
-        is_file = current is not None and current.mode not in (FOLDER, SUBMODULE)
-        if mode == ABSENT and not is_file:
+        path = record.path
+        known = self._view.file(self._tree, path)
+        if record.mode == known.mode == ABSENT or (record == known and size <= MAX_FILE):
             return None
-        if is_file and current and current.mode == mode and size == len(data) and self._store.read(current.sha) == data:
-            return None
-        if reason := path_fault(path) or self._view.rules.refusal(path) or self._content_fault(record, size):
+        if reason := self._view.refusal(self._tree, path) or self._content_fault(record, size):
             self._refusals[path] = reason
             return None
-        return path, None if mode == ABSENT else Entry(mode, self._store.write(data))
+        return path, None if record.mode == ABSENT else self._view.stored_entry(self._tree, record)
 
     @staticmethod
     def _content_fault(record: FileRecord, size: int) -> str | None:

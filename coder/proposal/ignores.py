@@ -6,7 +6,8 @@ from functools import cache
 from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-from coder.proposal.objects import ObjectStore, join
+from coder.proposal.objects import join
+from coder.proposal.view import View
 
 # Projects often leave these to a global ignore file. A project's own `!` rule still wins.
 CACHES = (
@@ -38,22 +39,22 @@ def compile_rules(lines: list[str]) -> GitIgnoreSpec:
 
 
 class Ignores:
-    def __init__(self, store: ObjectStore, base_tree: str, included: Iterable[str] = ()) -> None:
+    def __init__(self, view: View, base_tree: str, included: Iterable[str] = ()) -> None:
         """`included` files came from outside git, and stay outside it."""
         self._included = frozenset(included)
-        self._store = store
+        self._view = view
         self._base = base_tree
         self._rules = cache(self._read_rules)
         self._folder_matches = cache(lambda folder: self._matches(folder, "/"))
 
     def file(self, path: str) -> bool:
-        return self._store.lookup(self._base, path) is None and (path in self._included or self._matches(path, ""))
+        return not self._view.has(self._base, path) and (path in self._included or self._matches(path, ""))
 
     def folder(self, path: str) -> bool:
-        return self._store.lookup(self._base, path) is None and self._folder_matches(path)
+        return not self._view.has(self._base, path) and self._folder_matches(path)
 
     def _read_rules(self, folder: str) -> GitIgnoreSpec:
-        text = (self._store.content(self._base, join(folder, ".gitignore")) or b"").decode("utf-8-sig", "replace")
+        text = self._view.file(self._base, join(folder, ".gitignore")).data.decode("utf-8-sig", "replace")
         return compile_rules([*(() if folder else CACHES), *text.splitlines()])
 
     def _matches(self, path: str, suffix: str) -> bool:

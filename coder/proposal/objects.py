@@ -2,9 +2,10 @@
 
 import io
 import os
+import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ import git
 from git.objects.fun import tree_entries_from_data, tree_to_stream
 from gitdb import IStream, LooseObjectDB
 
+from coder.home import replace_file
 from sandbox.guest.layout import FOLDER
 
 SUBMODULE = 0o160000
@@ -53,6 +55,8 @@ class ObjectStore:
             (objects / "info").mkdir(parents=True, exist_ok=True)
             (folder / "refs").mkdir(exist_ok=True)
             (objects / "info" / "alternates").write_bytes(os.fsencode(borrowed) + b"\n")
+            if (shallow := borrowed.with_name("shallow")).exists():
+                shutil.copy(shallow, folder)
             (folder / "HEAD").write_text("ref: refs/heads/main\n")
         self.folder = folder
         self.git = git.Git(folder)
@@ -66,6 +70,13 @@ class ObjectStore:
         self._loose = LooseObjectDB(str(objects))
         self._trees: dict[str, dict[str, Entry]] = {EMPTY_TREE: {}}
         self._reading = threading.Lock()
+
+    def borrow(self, others: Iterable[Path]) -> None:
+        alternates = self.folder / "objects" / "info" / "alternates"
+        known = alternates.read_bytes().splitlines()
+        if more := [path for path in map(os.fsencode, others) if path not in known]:
+            replace_file(alternates, b"\n".join([*known, *more, b""]))
+            self.close()
 
     def read(self, sha: str) -> bytes:
         with self._reading:

@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError
 from coder.models.messages import ToolCall
 from coder.tools.base import Text, Tool, ToolError
 from coder.tools.files import Edit, Read, Write
+from coder.tools.history import History
 from coder.tools.search import Search
 from coder.tools.shell import Run
 
@@ -30,7 +31,7 @@ class Finish(Tool):
     test_command: Text | None = Field(None, max_length=100_000, description="Runs the tests that cover the change")
 
 
-TOOLS: dict[str, type[Tool]] = {tool.name: tool for tool in (Read, Search, Edit, Write, Run, Ask, Finish)}
+TOOLS: dict[str, type[Tool]] = {tool.name: tool for tool in (Read, Search, Edit, Write, Run, History, Ask, Finish)}
 
 
 def parse_call(call: ToolCall) -> Tool:

@@ -78,6 +78,8 @@ class LiveView:
             case events.Judged(about="host" | "path") if event.verdict != "allow" and event not in self._refusals:
                 self._refusals.add(event)
                 self.line(f"{step} refused {one_line(event.subject, 100)}: {event.reason}", "yellow")
+            case events.Installed():
+                self.line(f"{step} {narrate(event)}", "" if event.ok else "yellow")
             case events.Verified():
                 self.line(f"{step} {narrate(event)}", "yellow" if event.evidence.doubt else "green")
             case events.Replied() if event.reply.message.text.strip():

@@ -9,7 +9,7 @@ WIDTH = 160
 def narrate(event: events.Event) -> str:
     match event:
         case events.Started():
-            line = f"started {event.issue.key} at {event.base[:12]}"
+            line = f"started {event.issue.key} at {(event.base.commit or 'no commit')[:12]}"
         case events.Told():
             line = f"message ({event.by}): {event.text}"
         case events.Replied(reply=reply):
@@ -27,6 +27,8 @@ def narrate(event: events.Event) -> str:
             line = f"{event.tool:<6} {one_line(event.label, 90)}{problem}"
         case events.Verified(evidence=evidence):
             line = f"not verified: {evidence.doubt}" if evidence.doubt else "verified in a fresh sandbox"
+        case events.Installed():
+            line = event.note
         case events.Reverted():
             line = f"reverted: {event.reason}"
         case events.Proposed():

@@ -49,6 +49,10 @@ def ask_human(question: Asked, patch: bytes) -> Answered:
         if by_command:
             errors.print(f"$ {one_line(question.subject.removeprefix('run '))}")
         options |= {"a": "all writes in this task", "r": "remember: never ask"}
+    elif question.topic == "install":
+        errors.print(render_patch(patch))
+        errors.print(one_line(question.reason), style="yellow")
+        prompt = f"Install {one_line(question.subject)} for this task?"
     else:
         is_host = question.topic == "host"
         errors.print(f"\n{'' if is_host else '$ '}{visible(question.subject)}", style="bold")

@@ -12,6 +12,13 @@ from policies.gate import runs_on_host
 
 Line = tuple[str, str]
 LISTED_FILES = 50
+ASKING = {
+    "ask": "The agent asks:",
+    "write": "Keep this change?",
+    "command": "Run this?",
+    "host": "Grant this host?",
+    "install": "Install this?",
+}
 
 
 def describe(task: Task, *, every_file: bool = False) -> Iterator[Line]:
@@ -35,6 +42,8 @@ def describe(task: Task, *, every_file: bool = False) -> Iterator[Line]:
     used = f"{tokens.input:,} tokens in ({tokens.cached:,} cached), {tokens.output:,} out"
     yield f"{count(state.steps, 'step')}, {used}, {state.seconds:.0f} s", "dim"
     yield from files(task, every_file)
+    if state.has_changes and (own := [c.path for c in task.store.changes(state.base.commit_tree, state.base.tree)]):
+        yield one_line(f"Your uncommitted work goes in a commit of its own, before the fix: {', '.join(own)}"), "yellow"
 
 
 def progress(task: Task) -> Iterator[Line]:
@@ -74,7 +83,7 @@ def check_line(check: CheckResult) -> Line:
 def files(task: Task, every_file: bool) -> Iterator[Line]:
     if not task.state.has_changes:
         return
-    changes = list(task.store.changes(task.state.started.base_tree, task.state.tree))
+    changes = list(task.store.changes(task.state.base.tree, task.state.tree))
     shown = [change for n, change in enumerate(changes) if every_file or n < LISTED_FILES or runs_on_host(change.path)]
     for path, old, new in shown:
         flag = f"  ! {kind}: runs on your machine or in CI" if (kind := runs_on_host(path)) else ""
@@ -88,8 +97,7 @@ def next_steps(task: Task) -> Iterator[Line]:
     if state.delivery:
         yield f"Your checkout is unchanged. To get the commit: git merge {state.delivery.branch}", "cyan"
     elif (question := state.question) and state.status == "waiting":
-        asking = {"ask": "The agent asks", "write": "Keep this change?", "command": "Run this?", "host": "Allow this?"}
-        yield visible(f"{asking[question.topic]} {question.subject}".replace("asks ", "asks: ", 1)), "bold"
+        yield visible(f"{ASKING[question.topic]} {question.subject}"), "bold"
         if question.reason:
             yield one_line(question.reason), ""
         answer = '-m "ANSWER"' if question.topic == "ask" else "--answer yes|no|all"

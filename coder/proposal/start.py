@@ -1,0 +1,43 @@
+"""Where a task starts: HEAD, or HEAD with what the user has not committed."""
+
+import tempfile
+from pathlib import Path
+
+from coder.errors import UsageError
+from coder.frozen import Frozen
+from coder.proposal.checkout import Checkout, as_input
+from coder.proposal.objects import EMPTY_TREE, ObjectStore
+from policies.paths import PathRules
+
+
+class Base(Frozen):
+    commit: str | None  # None before the repository's first commit
+    commit_tree: str
+    tree: str  # with the uncommitted changes, if they were asked for
+    branch: str | None
+
+
+def find_base(checkout: Checkout, store: ObjectStore, rules: PathRules, include_uncommitted: bool) -> Base:
+    commit, branch = checkout.head()
+    if not commit and not include_uncommitted:
+        raise UsageError("This repository has no commit yet. Commit your files, or add --include-uncommitted.")
+    commit_tree = store.tree_of(commit) if commit else EMPTY_TREE
+    tree = working_tree(checkout, store, commit_tree, rules) if include_uncommitted else commit_tree
+    return Base(commit=commit, commit_tree=commit_tree, tree=tree, branch=branch)
+
+
+def working_tree(checkout: Checkout, store: ObjectStore, commit_tree: str, rules: PathRules) -> str:
+    """Built in an index and a store of our own. Hidden files stay as committed, so approval cannot publish one."""
+    status = checkout.git.status(
+        "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty"
+    )
+    paths = [line[3:] for line in status.split("\0") if line and not line.endswith("/")]
+    listing = "".join(f"{path}\0" for path in paths if not rules.hidden(path))
+    with tempfile.TemporaryDirectory() as scratch, as_input(listing.encode(errors="surrogateescape")) as names:
+        env = {"GIT_INDEX_FILE": str(Path(scratch) / "index"), "GIT_OBJECT_DIRECTORY": str(store.folder / "objects")}
+        whole_index = ["core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false"]
+        checkout.git(c=whole_index).read_tree(commit_tree, env=env)
+        checkout.git(c=whole_index).update_index(
+            "--add", "--remove", "--replace", "-z", "--stdin", istream=names, env=env
+        )
+        return str(checkout.git(c=whole_index).write_tree(env=env))
