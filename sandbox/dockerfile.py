@@ -2,8 +2,9 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
+from typing import NamedTuple
 
 import docker
 from docker.errors import APIError
@@ -13,6 +14,30 @@ from sandbox.errors import SandboxError
 from sandbox.records import FileRecord, archive
 
 CANCEL_SECONDS = 10
+OUTSIDE_DOCKERFILE = ".coder.Dockerfile"
+
+
+class Build(NamedTuple):
+    path: str
+    context: str = ""
+    arguments: Mapping[str, str] = {}
+    target: str | None = None
+
+    @property
+    def path_in_context(self) -> str:
+        return OUTSIDE_DOCKERFILE if self.context else self.path
+
+    def select(self, files: Iterable[FileRecord]) -> Iterator[FileRecord]:
+        prefix = f"{self.context}/" if self.context else ""
+        for record in files:
+            if self.context and record.path == self.path:
+                yield record._replace(path=OUTSIDE_DOCKERFILE)
+            if record.path.startswith(prefix):
+                yield record._replace(path=record.path.removeprefix(prefix))
+
+
+class ParentMissing(SandboxError):
+    """The image in a FROM line could not be pulled."""
 
 
 class BuildLog:
@@ -21,12 +46,13 @@ class BuildLog:
     def __init__(self) -> None:
         self.tail = ""
         self.made: list[str] = []
+        self.at_from = False
         self._borrowed = True
 
     def add(self, text: str) -> None:
         self.tail = (self.tail + text)[-3000:]
         if step := re.match(r"Step \d+/\d+ : (\w+)", text):
-            self._borrowed = step[1].upper() == "FROM"
+            self.at_from = self._borrowed = step[1].upper() == "FROM"
         elif text == " ---> Using cache\n":
             self._borrowed = True
         elif not self._borrowed and (image := re.fullmatch(r" ---> ([0-9a-f]{12})\n", text)):
@@ -34,16 +60,18 @@ class BuildLog:
 
 
 def build_dockerfile(
-    api: docker.APIClient, files: Iterable[FileRecord], path: str, tag: str, progress: Callable[[str], None]
+    api: docker.APIClient, files: Iterable[FileRecord], build: Build, tag: str, progress: Callable[[str], None]
 ) -> str:
     """The id of the image."""
-    progress(f"Building {path}")
+    progress(f"Building {build.path}")
     log = BuildLog()
     try:
         events = api.build(
-            fileobj=archive(files),  # type: ignore[arg-type]  # any iterable is streamed
+            fileobj=archive(build.select(files)),  # type: ignore[arg-type]  # any iterable is streamed
             custom_context=True,
-            dockerfile=path,
+            dockerfile=build.path_in_context,
+            buildargs=dict(build.arguments),
+            target=build.target,
             tag=tag,
             labels={KIND: "environment"},
             forcerm=True,
@@ -54,7 +82,8 @@ def build_dockerfile(
         with closing(events):
             for event in events:
                 if "error" in event:
-                    raise SandboxError(f"{log.tail}\n{path} did not build: {event['error']}\nFix it and commit it.")
+                    failure = ParentMissing if log.at_from else SandboxError
+                    raise failure(f"{log.tail}\n{build.path} did not build: {event['error']}\nFix it and commit it.")
                 log.add(text := event.get("stream", ""))
                 if text.strip():
                     progress(f"  {text.strip().splitlines()[-1]}")

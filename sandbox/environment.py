@@ -1,10 +1,13 @@
 """An environment: an image with the project's dependencies, and a snapshot volume with its visible files."""
 
 import itertools
+import json
+import os
+import shlex
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from importlib import resources
 from pathlib import Path
 
@@ -15,7 +18,7 @@ from sandbox import repository
 from sandbox.base_image import ensure_base_image, pull
 from sandbox.cache import CachedVolume, Facts, VolumeCache, cache_key
 from sandbox.containers import PYCACHE, Confinement, create_guest, start_guest, upload, volume_mount
-from sandbox.dockerfile import build_dockerfile
+from sandbox.dockerfile import Build, ParentMissing, build_dockerfile
 from sandbox.engine import KIND, engine_errors, owned
 from sandbox.errors import SandboxError
 from sandbox.guest.layout import HOME, USER_ID, WORKSPACE
@@ -23,19 +26,23 @@ from sandbox.records import FileRecord
 from sandbox.runtime import RECIPE_VERSION, fill_runtime
 from sandbox.session import BULK_SECONDS, Completed, Sandbox
 
-LAYOUT_VERSION = 2
+LAYOUT_VERSION = 3
 IMAGES = "coder-env"  # tagged with the name of their snapshot
 SETUP_SECONDS = 3600
+TRIAL_SECONDS = 180
+KEPT_TRIAL_OUTPUT = 600
 ADD_USER = f"""
 grep -q '^[^:]*:[^:]*:{USER_ID}:' /etc/passwd || echo agent:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh >> /etc/passwd
 mkdir -p {HOME}
 """
 # Set-up is root, and the project and home folders are the sandbox user's.
 SETUP_PRELUDE = """export DEBIAN_FRONTEND=noninteractive PIP_ROOT_USER_ACTION=ignore PIP_NO_CACHE_DIR=1
+export UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=safe.directory GIT_CONFIG_VALUE_0='*'
 mkdir -p /var/tmp && export TMPDIR=/var/tmp
 set -e
 """
+TRIAL_PRELUDE = "unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY\n"
 
 
 class SetupFailed(SandboxError):
@@ -57,6 +64,16 @@ class Recipe:
     source: str  # the caller's name for the files; it comes back as Environment.source
     files: Callable[[], Iterable[FileRecord]]
     confinement: Callable[[], Confinement]
+    # Each is tried when a build starts, so never on a warm start. Without its registry, the base image stands in.
+    preferred_image: str | None = None
+    preferred_build: Build | None = None
+    path: tuple[str, ...] = ()  # folders that come before the image's own PATH
+    trials: Mapping[str, str] = field(default_factory=dict)  # by name; they run after the commands, and may fail
+    trial_env: Mapping[str, str] = field(default_factory=dict)
+
+    def key(self, image: str) -> str:
+        start = (image, self.dockerfile, self.preferred_image, self.preferred_build)
+        return cache_key(LAYOUT_VERSION, self.project, self.identity, start, self.commands, self.path, self.trials)
 
 
 @dataclass(frozen=True)
@@ -67,6 +84,8 @@ class Environment:
     source: str
     base_image: str
     has_home: bool  # only the base image, or one that went through set-up, has folders for the sandbox user
+    path: str = ""  # the PATH that the recipe asked for, if it added to the image's
+    failed_trials: Mapping[str, str] = field(default_factory=dict)  # the end of each one's output
 
 
 class Environments:
@@ -101,13 +120,14 @@ class Environments:
             image = self._image_id(recipe.image) if recipe.image else base_image
             snapshot = self._cache.ensure(
                 "snapshot",
-                cache_key(LAYOUT_VERSION, recipe.project, recipe.identity, image, recipe.dockerfile, recipe.commands),
+                recipe.key(image),
                 lambda volume: self._build(recipe, image, runtime, volume),
                 lambda facts: knows_source(facts["source"]) and self._has_image(facts["image"]),
             )
         image = snapshot.facts["image"]
         has_home = bool(recipe.commands) or image == base_image
-        return Environment(image, runtime, snapshot, snapshot.facts["source"], base_image, has_home)
+        source, path, failed = (snapshot.facts[name] for name in ("source", "path", "failed_trials"))
+        return Environment(image, runtime, snapshot, source, base_image, has_home, path, json.loads(failed))
 
     def _discard_images(self, volume: str) -> None:
         for tag in (volume, f"{volume}-dockerfile"):
@@ -124,12 +144,37 @@ class Environments:
             pull(self._api, reference, self._progress)
         return str(self._api.inspect_image(reference)["Id"])
 
-    def _build(self, recipe: Recipe, image: str, runtime: str, volume: str) -> Facts:
+    def _starting_image(self, recipe: Recipe, image: str, volume: str) -> str:
+        tag = f"{IMAGES}:{volume}-dockerfile"
         if recipe.dockerfile:
-            tag = f"{IMAGES}:{volume}-dockerfile"
-            image = build_dockerfile(self._api, recipe.files(), recipe.dockerfile, tag, self._progress)
+            return build_dockerfile(self._api, recipe.files(), Build(recipe.dockerfile), tag, self._progress)
+        if recipe.preferred_build:
+            try:
+                return build_dockerfile(self._api, recipe.files(), recipe.preferred_build, tag, self._progress)
+            except ParentMissing:
+                self._progress(f"The image that {recipe.preferred_build.path} starts from could not be pulled.")
+        elif recipe.preferred_image:
+            try:
+                return self._image_id(recipe.preferred_image)
+            except SandboxError as failure:
+                self._progress(str(failure))
+        else:
+            return image
+        self._progress("Using the base image instead, with toolchains from its packages")
+        return image
+
+    def _search_path(self, image: str, folders: tuple[str, ...]) -> str:
+        variables = dict(item.partition("=")[::2] for item in self._api.inspect_image(image)["Config"].get("Env") or ())
+        return ":".join([*folders, variables.get("PATH", f"/usr/local/bin:/usr/sbin:/sbin:{os.defpath}")])
+
+    def _build(self, recipe: Recipe, image: str, runtime: str, volume: str) -> Facts:
+        image = self._starting_image(recipe, image, volume)
+        path = self._search_path(image, recipe.path) if recipe.path else ""
+        failed: dict[str, str] = {}
         self._progress("Copying the project's visible files")
         limits = recipe.confinement()
+        if path:
+            limits = replace(limits, env={"PATH": path, **limits.env})
         container = create_guest(
             self._api, image, runtime, limits, mounts=[volume_mount(WORKSPACE, volume)], installer=True
         )
@@ -139,7 +184,7 @@ class Environments:
                 upload(self._api, container, WORKSPACE, files, int(time.time()) - 60)
                 repository.commit_everything(sandbox)
                 if recipe.commands:
-                    self._set_up(sandbox, recipe.commands)
+                    failed = self._set_up(sandbox, recipe)
                 repository.seal(sandbox)
                 sandbox.stream.request("hand_over", BULK_SECONDS, folder=WORKSPACE)
                 if recipe.commands:
@@ -150,17 +195,28 @@ class Environments:
             # The cache may remove the volume next, which it cannot while the container holds it.
             with suppress(APIError, OSError):
                 self._api.wait(container, timeout=10, condition="removed")
-        return {"image": image, "source": recipe.source, "project": recipe.project}
+        facts = {"image": image, "source": recipe.source, "project": recipe.project}
+        return facts | {"path": path, "failed_trials": json.dumps(failed)}
 
-    def _set_up(self, sandbox: Sandbox, commands: tuple[str, ...]) -> None:
+    def _set_up(self, sandbox: Sandbox, recipe: Recipe) -> dict[str, str]:
+        """Returns the trials that failed."""
+
         def show(_: int, data: bytes) -> None:
             if lines := data.decode(errors="replace").strip().splitlines():
                 self._progress(f"  {lines[-1]}")
 
         sandbox.run(ADD_USER, SETUP_SECONDS)
-        for command in commands:
+        for command in recipe.commands:
             self._progress(f"Set-up: {command}")
             if (result := sandbox.run(SETUP_PRELUDE + command, SETUP_SECONDS, show)).code:
                 raise SetupFailed(command, result)
+        failed = {}
+        exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in recipe.trial_env.items())
+        for name, trial in recipe.trials.items():
+            self._progress(f"Trying that the tests start: {name}")
+            result = sandbox.run(TRIAL_PRELUDE + exports + trial, TRIAL_SECONDS, show)
+            if result.code and result.stopped != "timeout":
+                failed[name] = result.output[-KEPT_TRIAL_OUTPUT:]
         for folder in (HOME, PYCACHE):
             sandbox.stream.request("hand_over", BULK_SECONDS, folder=folder)
+        return failed

@@ -39,7 +39,7 @@ def trust(
 
 def init() -> None:
     """Write a short commented policy, fitted to this repository."""
-    from coder.project.project import POLICY_FILE
+    from coder.project.project import POLICY_FILE, Project
     from coder.project.starter import starter_policy
     from coder.proposal.checkout import Checkout
 
@@ -49,8 +49,9 @@ def init() -> None:
         raise UsageError(f"{POLICY_FILE} already exists, or is behind a link. Edit it, or remove it first.")
     tracked = [name.partition("/") for name in checkout.git.ls_files("-z").split("\0")]
     folders, files = ({name for name, slash, _ in tracked if bool(slash) == wanted} for wanted in (True, False))
+    text = starter_policy(folders, files, Project.open(checkout).plan)
     path.parent.mkdir(exist_ok=True)
-    path.write_text(text := starter_policy(folders, files), encoding="utf-8")
+    path.write_text(text, encoding="utf-8")
     say(f"{text}\nWrote {POLICY_FILE}. Edit it as you like, and commit it to share it.")
 
 
@@ -96,9 +97,9 @@ def check(
     here = Path.cwd()
     project = Project.open(Checkout(here, here) if policy else Checkout.find(here), policy)
     script = command[0] if len(command) == 1 else shlex.join(command)
-    ruling = judge_command(project.policy, script)
+    ruling = judge_command(project.loaded.policy, script)
     verdict, reason = ruling.verdict, ruling.reason
-    if verdict == "allow" and project.consent.missing(project.widenings()):
+    if verdict == "allow" and not policy and project.consent.missing(project.loaded.widenings):
         by_default = judge_command(load_policy(None, project.settings.ceiling).policy, script)
         if by_default.verdict != "allow":
             verdict, reason = "ask", "the project's policy allows it, but needs your consent first: run `coder trust`"

@@ -1,17 +1,19 @@
 """Finds or builds the environment for a tree."""
 
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
+from dataclasses import replace
 from typing import NamedTuple
 
-from coder.errors import CoderError, UsageError
+from coder.errors import CoderError
 from coder.project.network import Egress
 from coder.project.project import POLICY_FILE
 from coder.project.site import Site
+from coder.project.starter import commands_table
+from coder.setup.plan import Plan, detect
+from sandbox.containers import Confinement
 from sandbox.environment import Environment, Recipe, SetupFailed
 
-# A change to one of these, at the root, means that set-up must run again.
-MANIFESTS = ("pyproject.toml", "setup.*", "*requirements*", "*.lock", "*-lock.*", "package.json", "Cargo.toml", "go.*")
+LOG_LINES = 30
 
 
 class Prepared(NamedTuple):
@@ -22,40 +24,69 @@ class Prepared(NamedTuple):
 def prepare_environment(site: Site, tree: str, private_to: str | None = None) -> Prepared:
     """A build that is `private_to` a task is found by no other."""
     policy, view = site.policy, site.view
+    plan = detect(view, policy, tree)
     hosts: dict[str, str] = {}
 
     def report(host: str, verdict: str, reason: str) -> None:
         hosts[host] = host if verdict == "allow" else f"{host} (refused: {reason})"
 
-    egress = Egress(policy, site.settings, lambda: policy.setup.network, report)
     recipe = Recipe(
         project=str(site.checkout.git_dir),
-        identity=(view.fingerprint, private_to, inputs(site, tree)),
+        identity=(
+            view.fingerprint,
+            private_to,
+            plan.manifests,
+            plan.env,
+            bool(plan.manifests or plan.commands) and policy.sandbox.env,
+        ),
         image=policy.sandbox.image,
         dockerfile=policy.sandbox.dockerfile,
-        commands=policy.setup.commands or (),
+        preferred_image=plan.devcontainer_image or beside(site.settings.base_image, plan.toolchain_image),
+        preferred_build=plan.build,
+        commands=plan.commands,
+        path=plan.path,
+        trials={command: trial for command, trial in plan.checks if command in (policy.checks.commands or ())},
+        trial_env={**plan.offline_env, **policy.sandbox.env},
         source=tree,
         files=lambda: view.files(tree),
-        confinement=lambda: site.confinement({}, egress),
+        confinement=lambda: installer(site, plan, Egress(policy, site.settings, lambda: policy.setup.network, report)),
     )
     try:
-        return Prepared(site.environments.ensure(recipe, lambda snapshot: view.can_build_on(snapshot, tree)), {})
+        environment = site.environments.ensure(recipe, lambda snapshot: view.can_build_on(snapshot, tree))
     except SetupFailed as failure:
-        log = "\n".join(failure.result.output.splitlines()[-30:])
-        raise CoderError(f"{log}\n{failure}\nChange that line of [setup] commands in {POLICY_FILE}.") from failure
+        raise CoderError(explain(failure, plan, detected=policy.setup.commands is None)) from failure
     finally:
         if hosts:
             site.progress(f"Set-up asked for: {', '.join(sorted(hosts.values()))}")
+    for command, output in environment.failed_trials.items():
+        last_line = output.strip().rpartition("\n")[2]
+        site.progress(f"The check `{command}` did not start: {last_line}. Set [checks] or [setup] in {POLICY_FILE}.")
+    path = {"PATH": environment.path} if environment.path else {}
+    return Prepared(environment, {**plan.env, **plan.offline_env, **path})
 
 
-def inputs(site: Site, tree: str) -> object:
-    """What the built image depends on, besides the commands."""
-    sandbox, store = site.policy.sandbox, site.view.store
-    dockerfile = sandbox.dockerfile and store.lookup(tree, sandbox.dockerfile)
-    if sandbox.dockerfile and not dockerfile:
-        raise UsageError(f"The policy's {sandbox.dockerfile} is not in the commit. Commit it, or correct the path.")
-    if not site.policy.setup.commands and not dockerfile:
-        return None
-    root = store.entries(tree)
-    manifests = {name: root[name] for name in root if any(fnmatchcase(name, pattern) for pattern in MANIFESTS)}
-    return manifests, dockerfile, sandbox.env
+def beside(mirrored_base: str | None, official_image: str | None) -> str | None:
+    """A registry that mirrors the base image is asked for the other official images too."""
+    registry, slash, _ = (mirrored_base or "").rpartition("/")
+    return official_image and f"{registry}{slash}{official_image}"
+
+
+def installer(site: Site, plan: Plan, egress: Egress) -> Confinement:
+    if not plan.commands:
+        return site.confinement({}, None)
+    from coder.setup.indexes import index_settings
+
+    env, files = index_settings()
+    confinement = site.confinement({**env, **plan.env}, egress)
+    return replace(confinement, files={**confinement.files, **files})
+
+
+def explain(failure: SetupFailed, plan: Plan, *, detected: bool) -> str:
+    log = "\n".join(failure.result.output.splitlines()[-LOG_LINES:])
+    if not detected:
+        return f"{log}\n{failure}\nChange that line of [setup] commands in {POLICY_FILE}."
+    return (
+        f"{commands_table('setup', plan.commands)}\n\n{log}\n"
+        f"Command {plan.commands.index(failure.command) + 1} of the detected set-up failed with exit code "
+        f"{failure.result.code}. To change it, copy the [setup] table above into {POLICY_FILE} and edit that line."
+    )

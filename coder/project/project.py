@@ -1,14 +1,20 @@
 """A checkout with its policy, and what in that policy still needs the user's consent."""
 
+from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from coder.errors import UsageError
 from coder.project.consent import Consent
 from coder.proposal.checkout import Checkout
+from coder.proposal.objects import EMPTY_TREE, scratch_store
+from coder.proposal.view import View
 from coder.settings import Settings, load_settings
+from coder.setup.plan import Plan, detect
 from policies.load import LoadedPolicy, load_policy
-from policies.schema import Policy
+from policies.paths import PathRules
+from policies.schema import Checks, Policy
 
 POLICY_FILE = ".coder/policy.toml"
 
@@ -31,9 +37,21 @@ class Project:
         path = named_file or (own if own.exists() or own.is_symlink() else None)
         return cls(checkout, settings, load_policy(path, settings.ceiling), named_file and named_file.resolve())
 
-    @property
+    @cached_property
+    def plan(self) -> Plan:
+        """The set-up for HEAD."""
+        policy = self.loaded.policy
+        with scratch_store(self.checkout.git_dir / "objects") as store, closing(store):
+            tree = self.checkout.resolve("HEAD^{tree}") or EMPTY_TREE
+            return detect(View(store, PathRules(policy.paths)), policy, tree)
+
+    @cached_property
     def policy(self) -> Policy:
-        return self.loaded.policy
+        """With the detected checks, unless it names its own."""
+        policy = self.loaded.policy
+        if policy.checks.commands is not None or not self.plan.checks:
+            return policy
+        return policy.model_copy(update={"checks": Checks(commands=tuple(check.command for check in self.plan.checks))})
 
     @property
     def consent(self) -> Consent:
@@ -43,8 +61,4 @@ class Project:
         """A file that the user named is trusted as it is."""
         if self.named_file:
             return []
-        lines = list(self.loaded.widenings)
-        if dockerfile := self.policy.sandbox.dockerfile:
-            version = self.checkout.resolve(f"HEAD:{dockerfile}")
-            lines.append(f"build {dockerfile} (git object {version}) on the Docker engine's own network")
-        return lines
+        return [*self.loaded.widenings, *self.plan.widenings(self.loaded.policy)]

@@ -1,0 +1,1 @@
+"""Works out a project's image, set-up commands and test command from its files."""

@@ -1,0 +1,208 @@
+"""Python: whichever tool the project uses, uv installs it into one virtualenv."""
+
+import re
+import shlex
+
+from coder.setup.ecosystem import Check, Ecosystem, Part, apt_install, unless_present
+from coder.setup.files import BadManifest, Folder, dig, items, string, strings, table
+from coder.setup.python_needs import Manifests, Needs
+
+VENV = "/opt/venv"
+PINS = "/tmp/pins.txt"
+BASE_VERSION = "3.11"
+VERSIONS = (BASE_VERSION, "3.12", "3.13", "3.14", "3.15", "3.10", "3.9", "3.8")  # in order of preference
+LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock")
+LOCKED_VERSIONS = """awk -F'"' '/^name = "/{n=$2} /^version = "/&&n{print n"=="$2; n=""}'"""
+LIBRARIES = {"psycopg": "libpq5", "psycopg2": "libpq-dev", "mysqlclient": "default-libmysqlclient-dev"}
+# The sandbox has no tags, so build tools that take the version from git are told one.
+VERSION_VARIABLES = {
+    "setuptools-scm": "SETUPTOOLS_SCM_PRETEND_VERSION",
+    "hatch-vcs": "SETUPTOOLS_SCM_PRETEND_VERSION",
+    "flit-scm": "SETUPTOOLS_SCM_PRETEND_VERSION",
+    "pdm-backend": "PDM_BUILD_SCM_VERSION",
+    "poetry-dynamic-versioning": "POETRY_DYNAMIC_VERSIONING_BYPASS",
+    "uv-dynamic-versioning": "UV_DYNAMIC_VERSIONING_BYPASS",
+    "pbr": "PBR_VERSION",
+}
+UNTAGGED_VERSION = "999.0.0"  # meets the lower bound of any plugin that depends on the project
+PYTEST = "python -m pytest -q --continue-on-collection-errors"
+# A few files that do not load leave the command useful.
+PYTEST_TRIAL = (
+    f"{{ {PYTEST} --collect-only > /tmp/out || {{ tail /tmp/out; grep -q '[0-9] tests* coll' /tmp/out; }}; }}"
+)
+
+
+def read(folder: Folder) -> Part | None:
+    manifests = Manifests(folder)
+    is_package = builds(manifests)
+    needs = manifests.needs(is_package)
+    has_manifest = folder.has("pyproject.toml") or folder.has("setup.cfg") or folder.has("tox.ini")
+    if not (is_package or needs.declared or (has_manifest and has_tests(manifests))):
+        return None
+    workspace = table(manifests.pyproject, "tool", "uv", "workspace")
+    members = folder.members(strings(workspace, "members"), "pyproject.toml", strings(workspace, "exclude"))
+    projects = [(manifests, needs), *((inner, inner.needs(builds(inner))) for inner in map(Manifests, members))]
+    declared = [line for _, needs in projects for line in needs.declared]
+    names = set(map(package_name, declared))
+    check = find_check(manifests, names, any(has_tests(inner) for inner, _ in projects))
+    arguments = [word for inner, needs in projects for word in install_arguments(folder, inner, needs)]
+    if check and PYTEST in check.command and "pytest" not in names:
+        arguments.append(("", "pytest"))
+    version = choose_version(manifests)
+    toolchain = [
+        unless_present("python3 -m pip --version", "python3-pip"),
+        # The standard library reads these, and slim images lack them.
+        f"test -e /usr/share/zoneinfo || ! command -v apt-get || {{ {apt_install('tzdata netbase media-types')}; }}",
+        "test -e /opt/uv || python3 -m pip install -q --target /opt/uv " + shlex.quote(f"uv{required_uv(manifests)}"),
+        make_virtualenv(version, manifests.requires_python),
+    ]
+    if manifests.poetry or folder.has("poetry.lock"):
+        toolchain.append("uv tool install -q poetry")
+    if libraries := sorted(LIBRARIES[name] for name in names & LIBRARIES.keys()):
+        toolchain.append(apt_install(" ".join(libraries)))
+    install = [install_command(manifests, arguments, names)] if arguments else []
+    if not is_package:
+        site = "$(python -c 'import site; print(site.getsitepackages()[0])')/workspace.pth"
+        install.append(f'pwd >> "{site}"')
+    return Part(
+        toolchain=toolchain,
+        install=[folder.inside(command) for command in install],
+        requirements=declared,
+        check=check,
+        image=None if version == BASE_VERSION else f"python:{version}-bookworm",
+        members=[member.path for member in members],
+        is_umbrella=not is_package and not members,
+    )
+
+
+def package_name(requirement: str) -> str:
+    return re.sub(r"[_.]", "-", re.split(r"[^\w.-]", requirement)[0]).lower()
+
+
+def builds(manifests: Manifests) -> bool:
+    """Whether the project can be installed. Many applications have a pyproject.toml and cannot."""
+    folder, pyproject, poetry = manifests.folder, manifests.pyproject, manifests.poetry
+    if False in (dig(pyproject, "tool", "uv", "package"), poetry.get("package-mode")):
+        return False
+    if poetry:
+        module = package_name(string(poetry, "name") or string(pyproject, "project", "name")).replace("-", "_")
+        places = (folder, folder / "src")
+        return "packages" in poetry or any(
+            module in map(str.lower, p.subfolders()) or p.has(f"{module}.py") for p in places
+        )
+    if "setuptools" in (source := folder.text("setup.py")) or "distutils" in source or manifests.setup_py:
+        return True
+    if "build-system" in pyproject:
+        return "project" in pyproject or "metadata" in manifests.setup_cfg or bool(table(pyproject, "tool", "flit"))
+    return "project" in pyproject and ("src" in folder.subfolders() or "setuptools" in table(pyproject, "tool"))
+
+
+def has_tests(manifests: Manifests) -> bool:
+    folder = manifests.folder
+    if table(manifests.pyproject, "tool", "pytest") or "tool:pytest" in manifests.setup_cfg:
+        return True
+    if folder.names("test_*.py", "*_test.py", "conftest.py", "pytest.ini", "pytest.toml"):
+        return True
+    places = [folder, *(place / name for place in (folder, folder / "src") for name in place.subfolders()[:20])]
+    return any({"tests", "test", "testing"} & set(place.subfolders()) for place in places)
+
+
+def find_check(manifests: Manifests, requirements: set[str], tested: bool) -> Check | None:
+    folder = manifests.folder
+    if folder.has("manage.py") and "pytest-django" not in requirements:
+        command, trial = "python manage.py test", "python manage.py check"
+    elif folder.has("tests/runtests.py") and "pytest" not in requirements:
+        command, trial = "python tests/runtests.py", "python tests/runtests.py --help"
+    elif tested:
+        command, trial = PYTEST, PYTEST_TRIAL
+    else:
+        return None
+    return Check(folder.inside(command), folder.inside(trial))
+
+
+def choose_version(manifests: Manifests) -> str:
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+    try:
+        allowed = SpecifierSet(manifests.requires_python)
+    except InvalidSpecifier as error:
+        raise BadManifest(f"requires-python in {manifests.folder.path or '.'}/", error) from error
+    pinned = re.findall(r"^3\.\d+", manifests.folder.text(".python-version"), re.MULTILINE)
+    named = re.findall(r"3\.\d+", manifests.requires_python)
+    candidates = (*pinned[:1], *VERSIONS)
+    fitting = (version for version in candidates if any(f"{version}.{patch}" in allowed for patch in range(30)))
+    return str(next(fitting, named[0] if named else BASE_VERSION))
+
+
+def required_uv(manifests: Manifests) -> str:
+    wanted = string(manifests.pyproject, "tool", "uv", "required-version")
+    return f"=={wanted}" if wanted[:1].isdigit() else wanted
+
+
+def make_virtualenv(version: str, required: str) -> str:
+    """The preferred version if uv finds or can fetch it, or else any that the project allows."""
+    choices = [",".join(filter(None, [f"=={version}.*", required])), required or "3"]
+    if version == BASE_VERSION:
+        del choices[0]
+    create = f"uv venv -q --no-project --no-config --allow-existing --system-site-packages --seed {VENV} --python"
+    advice = (
+        f"The project needs Python {choices[-1]}, which the image lacks and uv could not fetch. Set [sandbox] image."
+    )
+    return " || ".join([*(f"{create} {shlex.quote(choice)}" for choice in choices), f"! echo {shlex.quote(advice)}"])
+
+
+def install_arguments(root: Folder, manifests: Manifests, needs: Needs) -> list[tuple[str, str]]:
+    """Pairs of an option, or "" for a plain requirement, and its value."""
+    place = "./" + manifests.folder.path.removeprefix(root.path).lstrip("/")
+    pyproject = f"{place.rstrip('/')}/pyproject.toml"
+    arguments = []
+    if builds(manifests):
+        arguments.append(("-e", place.rstrip("/") + f"[{','.join(needs.extras)}]" * bool(needs.extras)))
+    elif "project" in manifests.pyproject:
+        arguments += [("-r", pyproject), *(("--extra", extra) for extra in needs.extras)]
+    arguments += [("--group", f"{pyproject}:{group}".removeprefix("./pyproject.toml:")) for group in needs.groups]
+    for line in needs.lines:
+        arguments.append((line[:2], f"{place.rstrip('/')}/{line[3:]}") if line.startswith("-") else ("", line))
+    return arguments + [
+        ("--index", url) for source in items(manifests.poetry, "source") if (url := string(source, "url"))
+    ]
+
+
+def install_command(manifests: Manifests, arguments: list[tuple[str, str]], names: set[str]) -> str:
+    folder, arguments = manifests.folder, list(dict.fromkeys(arguments))
+
+    def words(*options: str) -> str:
+        return shlex.join(word for pair in arguments if pair[0] in options for word in pair if word)
+
+    command = f"uv pip install {words('', '-e', '-r', '-c', '--extra', '--group', '--index')}"
+    if locks := folder.use(*LOCK_FILES):
+        # uv keeps the versions in its output file where it can, so a stale lock file does not stop it.
+        lines = shlex.join(" ".join(pair).strip() for pair in arguments if pair[0] in ("", "-e"))
+        options = shlex.join(value for option, value in arguments if option == "-r")
+        options = f"{options} {words('-c', '--extra', '--group', '--index')}".strip()
+        command = (
+            f"{LOCKED_VERSIONS} {locks[0]} > {PINS} && printf '%s\\n' {lines} | uv pip compile -q -o {PINS} - {options}"
+            f" && uv pip install -r {PINS} {words('--index')}".strip()
+        )
+    tools = names | set(map(package_name, strings(manifests.setup_py, "setup_requires")))
+    exports = ""
+    if variables := sorted({VERSION_VARIABLES[tool] for tool in tools & VERSION_VARIABLES.keys()}):
+        released = re.search(r"^Version: ([\w.+!-]+)", folder.text("PKG-INFO"), re.MULTILINE)
+        exports = "".join(f"export {name}={released[1] if released else UNTAGGED_VERSION}; " for name in variables)
+    compilers = apt_install("build-essential pkg-config python3-dev")
+    return f"{{ {exports}deps() {{ {command}; }}; deps || {{ {compilers} && deps; }}; }}"
+
+
+PYTHON = Ecosystem(
+    manifests=("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "tox.toml", "*requirements*.txt", "*constraints*"),
+    read=read,
+    env={
+        "VIRTUAL_ENV": VENV,
+        "UV_PROJECT_ENVIRONMENT": VENV,
+        "UV_PYTHON_INSTALL_DIR": "/opt/python",
+        "UV_TOOL_DIR": "/opt/uv/tools",
+        "UV_TOOL_BIN_DIR": "/opt/uv/bin",
+    },
+    offline_env={"UV_NO_SYNC": "1", "UV_PYTHON": f"{VENV}/bin/python"},
+    path=(f"{VENV}/bin", "/opt/uv/bin"),
+)
