@@ -1,6 +1,7 @@
 """How every container that runs the guest is confined and started."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,10 @@ PYCACHE = "/var/cache/pycache"
 MAX_WRITTEN_FILE = 2 << 30
 # What package managers need in order to install as root.
 INSTALLER_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"]
+# What an image's entrypoint needs in order to hand its data folder to the service's user, and become that user.
+ENTRYPOINT_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID"]
+LIFELINE = dict.fromkeys(("OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"), True)
+HOSTS_BIND = ":/etc/hosts:ro"
 BASE_ENV = {
     "HOME": HOME,
     "USER": "agent",
@@ -98,14 +103,42 @@ def create_guest(
     launch, and with no network all it adds is /etc/hosts.
     """
     if hosts_file:
-        host["Binds"] = [*host.get("Binds", ()), f"{hosts_file}:/etc/hosts:ro"]
+        host["Binds"] = [*host.get("Binds", ()), f"{hosts_file}{HOSTS_BIND}"]
+    host |= _confined(limits, runtime, mounts, scratch, INSTALLER_CAPABILITIES if installer else [])
+    return create_container(
+        api,
+        image,
+        "sandbox",
+        host,
+        User="0:0" if installer else f"{USER_ID}:{USER_ID}",
+        NetworkDisabled=bool(hosts_file),
+        Hostname="localhost",
+        WorkingDir=WORKSPACE,
+        **LIFELINE,
+    )
+
+
+def create_companion(
+    api: docker.APIClient, image: str, runtime: str, limits: Confinement, beside: str, user: str, folder: str
+) -> str:
+    """It shares the network of the container `beside`, which is a loopback and nothing else."""
+    is_root = user.partition(":")[0] in ("", "0", "root")
+    host = _confined(limits, runtime, [], [], ENTRYPOINT_CAPABILITIES if is_root else [])
+    binds = api.inspect_container(beside)["HostConfig"]["Binds"] or []
+    host |= {"NetworkMode": f"container:{beside}", "Binds": [bind for bind in binds if bind.endswith(HOSTS_BIND)]}
+    return create_container(api, image, "service", host, User=user or "0:0", WorkingDir=folder or "/", **LIFELINE)
+
+
+def _confined(
+    limits: Confinement, runtime: str, mounts: Sequence[dict[str, Any]], scratch: Sequence[str], capabilities: list[str]
+) -> dict[str, Any]:
     in_memory = f"rw,exec,nosuid,nodev,size={limits.memory // 4},mode=1777"
-    host |= {
+    return {
         "AutoRemove": True,
         "Init": False,
         "IpcMode": "private",
         "CapDrop": ["ALL"],
-        "CapAdd": INSTALLER_CAPABILITIES if installer else [],
+        "CapAdd": capabilities,
         "SecurityOpt": ["no-new-privileges"],
         "Memory": limits.memory,
         "MemorySwap": limits.memory,
@@ -117,21 +150,18 @@ def create_guest(
         "Tmpfs": {"/tmp": in_memory, **dict.fromkeys(scratch, f"{in_memory},uid={USER_ID},gid={USER_ID}")},
         "Mounts": [volume_mount(RUNTIME, runtime, read_only=True), *mounts],
     }
-    return create_container(
-        api,
-        image,
-        "sandbox",
-        host,
-        User="0:0" if installer else f"{USER_ID}:{USER_ID}",
-        NetworkDisabled=bool(hosts_file),
-        Hostname="localhost",
-        WorkingDir=WORKSPACE,
-        OpenStdin=True,
-        StdinOnce=True,
-        AttachStdin=True,
-        AttachStdout=True,
-        AttachStderr=True,
-    )
+
+
+@contextmanager
+def attached_guest(api: docker.APIClient, container: str, ports: Mapping[int, TunnelHandler]) -> Iterator[Stream]:
+    """Attach first, so that the container never runs without its lifeline. It is removed only if the block fails."""
+    with ExitStack() as on_failure:
+        on_failure.callback(discard_container, api, container)
+        stream = Stream(api.attach_socket(container, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}), ports)
+        on_failure.callback(stream.close)
+        api.start(container)
+        yield stream
+        on_failure.pop_all()
 
 
 def start_guest(
@@ -142,12 +172,8 @@ def start_guest(
     overlay: bool = False,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> Sandbox:
-    """Attach first, so that the container never runs without its lifeline. `meanwhile` runs as the guest boots."""
-    stream = None
-    try:
-        attached = api.attach_socket(container, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
-        stream = Stream(attached, limits.ports)
-        api.start(container)
+    """`meanwhile` runs as the guest boots."""
+    with attached_guest(api, container, limits.ports) as stream:
         meanwhile()
         env = {**BASE_ENV, **limits.env}
         stream.request(
@@ -156,9 +182,4 @@ def start_guest(
         sandbox = Sandbox(stream, container)
         for path, data in limits.files.items():
             sandbox.write(path, data)
-    except BaseException:
-        if stream:
-            stream.close()
-        discard_container(api, container)
-        raise
     return sandbox

@@ -62,6 +62,7 @@ class Sandbox:
     def __init__(self, stream: Stream, container: str) -> None:
         self.stream = stream
         self.container = container
+        self.companions: list[Stream] = []  # the lifelines of its services
 
     def __enter__(self) -> Self:
         return self
@@ -70,7 +71,8 @@ class Sandbox:
         self.close()
 
     def close(self) -> None:
-        self.stream.close()
+        for stream in (self.stream, *self.companions):
+            stream.close()
 
     def run(
         self,

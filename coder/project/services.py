@@ -1,12 +1,158 @@
 """The companion containers that a policy asks for."""
 
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from docker.errors import NotFound
+
+from coder.errors import CoderError, UsageError
+from coder.home import replace_file, state_folder
+from coder.project.network import Egress
+from coder.project.project import POLICY_FILE
+from coder.project.proxy_settings import proxy_settings
 from coder.project.site import Site
+from coder.proposal.objects import EMPTY_TREE
+from policies.schema import Service
+from policies.stand_ins import StandIn, stand_in_for
+from sandbox.base_image import pull
+from sandbox.cache import cache_key
+from sandbox.engine import engine_errors
+from sandbox.environment import Recipe, SetupFailed
+from sandbox.errors import SandboxError
+from sandbox.guest.layout import HOME, USER_ID
+from sandbox.services import Companion, ServiceFailed, start_companion
 from sandbox.session import Sandbox
+
+PULL_AGAIN_SECONDS = 24 * 3600
+LOG_LINES = 30
+# A setting that the service's failure points at, and the lines to look at for it.
+SUSPECTS = {"command": "`command` or `env`", "port": "`port` or `timeout`", "ready": "`ready` or `timeout`"}
 
 
 class Services:
     def __init__(self, site: Site) -> None:
         """Prepares their images, before any model is called."""
+        self._site = site
+        with engine_errors("prepare a service"):
+            self._companions = {name: self._prepare(name, service) for name, service in site.policy.services.items()}
 
     def start_beside(self, sandbox: Sandbox) -> None:
         """Returns once each answers on the sandbox's localhost. They end when the sandbox does."""
+        for name, companion in self._companions.items():
+            self._site.progress(f"  Starting the service {name}")
+            try:
+                start_companion(self._site.api, sandbox, companion, self._site.confinement({}, None))
+            except ServiceFailed as failure:
+                problem = f"The service {name} did not come up: {failure}."
+                raise _failure(name, failure.log, problem, SUSPECTS.get(failure.setting, "`user`")) from failure
+
+    def _prepare(self, name: str, service: Service) -> Companion:
+        environments = self._site.environments
+        base_image = environments.base_image()
+        if not service.image:
+            image, config = base_image, _in_base_image(None)
+        elif found := self._find_or_pull(name, service.image):
+            image, config = found["Id"], found["Config"] or {}
+        else:
+            stand_in = stand_in_for(service.image)
+            assert stand_in, "without one, a failed pull is an error"
+            image, config = self._install(name, base_image, stand_in.setup, "`image`"), _in_base_image(stand_in)
+        argv = [*(config.get("Entrypoint") or ()), *(service.command or config.get("Cmd") or ())]
+        if not argv:
+            raise UsageError(f"{service.image} has no command. Add `command` to [services.{name}] in {POLICY_FILE}.")
+        return Companion(
+            image=self._install(name, image, service.setup, "`setup`") if service.setup else image,
+            runtime=environments.runtime(base_image),
+            argv=argv,
+            user=service.user or config.get("User") or "",
+            folder=config.get("WorkingDir") or "",
+            env=service.env,
+            port=_port(name, service, config),
+            ready=service.ready,
+            timeout=service.timeout,
+        )
+
+    def _inspect(self, image: str) -> dict[str, Any] | None:
+        with suppress(NotFound):
+            return dict(self._site.api.inspect_image(image))
+        return None
+
+    def _find_or_pull(self, name: str, image: str) -> dict[str, Any] | None:
+        """None when its stand-in must do. A failed pull is remembered, since a blocked one can take a minute."""
+        if found := self._inspect(image):
+            return found
+        stand_in, failed = stand_in_for(image), state_folder("pulls") / cache_key(image)
+        if not (stand_in and failed.exists() and time.time() - failed.stat().st_mtime < PULL_AGAIN_SECONDS):
+            try:
+                pull(self._site.api, image, self._site.progress)
+                return dict(self._site.api.inspect_image(image))
+            except SandboxError as error:
+                if not stand_in:
+                    raise _failure(
+                        name, "", str(error), "`image`, or replace it with `setup` and `command`,"
+                    ) from error
+                self._site.progress(str(error))
+                replace_file(failed, image)
+        self._site.progress(
+            f"The service {name} is {stand_in.title}, whose version may differ, because {image} could not be pulled. "
+            f"`docker pull {image}` tries again."
+        )
+        return None
+
+    def _install(self, name: str, image: str, commands: tuple[str, ...], setting: str) -> str:
+        site = self._site
+        hosts: dict[str, str] = {}
+
+        def report(host: str, verdict: str, reason: str) -> None:
+            hosts[host] = host + f" (refused: {reason})" * (verdict != "allow")
+
+        egress = Egress(site.policy, site.settings, lambda: site.policy.setup.network, report)
+        recipe = Recipe(
+            project=str(site.checkout.git_dir),
+            identity="service",
+            image=image,
+            dockerfile=None,
+            commands=commands,
+            source=EMPTY_TREE,
+            files=tuple,
+            # Without sandbox.env, which describes the project and is not part of this build's key.
+            confinement=lambda: replace(site.confinement({}, egress), env=proxy_settings()[0]),
+        )
+        try:
+            return site.environments.ensure(recipe, lambda _: True).image
+        except SetupFailed as failure:
+            raise _failure(name, failure.result.output, str(failure), setting) from failure
+        finally:
+            if hosts:
+                site.progress(f"Installing the service {name} asked for: {', '.join(sorted(hosts.values()))}")
+
+
+def _in_base_image(stand_in: StandIn | None) -> dict[str, Any]:
+    """What an image made for the service would say of itself."""
+    config: dict[str, Any] = {"User": f"{USER_ID}:{USER_ID}", "WorkingDir": HOME}
+    if stand_in:
+        config["Entrypoint"] = ["bash", "-ec", stand_in.script, stand_in.command]
+        config |= {"Cmd": [stand_in.command], "ExposedPorts": [f"{stand_in.port}/tcp"]}
+    return config
+
+
+def _port(name: str, service: Service, config: dict[str, Any]) -> int | None:
+    """Awaited even with a `ready` command, which may pass while an entrypoint still runs a temporary server."""
+    if service.port:
+        return service.port
+    exposed = [port.removesuffix("/tcp") for port in config.get("ExposedPorts") or () if port.endswith("/tcp")]
+    if len(exposed) == 1 and exposed[0].isdigit():
+        return int(exposed[0])
+    if not service.ready:
+        raise UsageError(
+            f"Nothing says when the service {name} is ready (exposed ports: {', '.join(exposed) or 'none'}). "
+            f"Add `port` or `ready` to [services.{name}] in {POLICY_FILE}."
+        )
+    return None
+
+
+def _failure(name: str, log: str, problem: str, settings: str) -> CoderError:
+    advice = f"Change {settings} under [services.{name}] in {POLICY_FILE}."
+    return CoderError("\n".join([*log.splitlines()[-LOG_LINES:], problem, advice]))

@@ -10,8 +10,8 @@ import sys
 import threading
 
 from .frames import TYPE_CHECKING, FrameError, decode, encode
-from .listener import Listeners
 from .server import Server
+from .sockets import PrivateListeners
 
 if TYPE_CHECKING:
     from .frames import Header
@@ -39,7 +39,7 @@ def main() -> None:
             outgoing.write(encode(header, body))
             outgoing.flush()
 
-    listeners = Listeners(send)
+    listeners = PrivateListeners(send)
     server = Server(send, listeners)
     requests: queue.SimpleQueue[tuple[Header, bytes]] = queue.SimpleQueue()
 

@@ -9,9 +9,9 @@ import shutil
 from . import files
 from .frames import TYPE_CHECKING
 from .layout import RUNTIME
-from .listener import Listeners
 from .process import Runner
 from .scan import Scanner
+from .sockets import PrivateListeners
 
 if TYPE_CHECKING:
     from .frames import Header, Send
@@ -22,22 +22,46 @@ if TYPE_CHECKING:
 class Server:
     """Each public method is an operation. It takes the frame's body and the header's fields."""
 
-    def __init__(self, send: Send, listeners: Listeners) -> None:
+    def __init__(self, send: Send, listeners: PrivateListeners) -> None:
         self._listeners = listeners
         self._runner = Runner(send)
         self._env = dict(os.environ)
 
-    def start(self, _: bytes, env: dict[str, str], overlay: bool, ports: list[int], max_file: int | None) -> Reply:
+    def _prepare(self, env: dict[str, str], max_file: int | None) -> None:
         self._env.update(env)
         self._env["PATH"] = f"{self._env.get('PATH', os.defpath)}:{RUNTIME}/bin"
         self._shell = shutil.which("bash", path=self._env["PATH"]) or f"{RUNTIME}/bin/bash"
-        self._scanner = Scanner(overlay)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if max_file:
             resource.setrlimit(resource.RLIMIT_FSIZE, (max_file, max_file))
+
+    def start(self, _: bytes, env: dict[str, str], overlay: bool, ports: list[int], max_file: int | None) -> Reply:
+        self._prepare(env, max_file)
+        self._scanner = Scanner(overlay)
         for port in ports:
             self._listeners.listen(port)
         return {}, b""
+
+    def share_loopback(self, _: bytes) -> Reply:
+        self._listeners.shared = True
+        return {}, b""
+
+    def serve(
+        self,
+        _: bytes,
+        argv: list[str],
+        env: dict[str, str],
+        port: int | None,
+        ready: str | None,
+        timeout: float,
+        max_file: int,
+    ) -> Reply:
+        """In place of `start`, in a service's container."""
+        from .service import serve
+
+        self._prepare(env, max_file)
+        setting, reason, log = serve(argv, self._env, port, [self._shell, "-c", ready] if ready else None, timeout)
+        return {"setting": setting, "reason": reason}, log
 
     def run(self, _: bytes, command: str, timeout: float, max_output: int, split: bool) -> Reply:
         return self._runner.run([self._shell, "-c", command], self._env, timeout, max_output, split), b""
