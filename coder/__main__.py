@@ -1,5 +1,6 @@
 """The entry point."""
 
+import io
 import os
 import shutil
 import sys
@@ -14,6 +15,8 @@ def main() -> None:
     sys.path.sort(key=lambda entry: os.path.abspath(entry) in project_first)
     for name in GIT_LOCATIONS:
         os.environ.pop(name, None)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     if not shutil.which("git"):
         sys.exit("coder: git is not on the PATH. Install it: https://git-scm.com/downloads")
 

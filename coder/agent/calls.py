@@ -9,6 +9,7 @@ from coder.agent import prompts
 from coder.agent.budget import Budget
 from coder.agent.consult import Consultation, refusal
 from coder.agent.hosts import Hosts, offer_grants
+from coder.agent.installs import offer_install
 from coder.journal.events import Asked, Called, Event, Judged, Outcome, Proposed, Verified
 from coder.models.messages import ToolCall
 from coder.project.workbench import Workbench
@@ -70,6 +71,7 @@ class Calls:
     def _execute(self, tool: SandboxTool) -> Outcome:
         state = self.task.state
         if isinstance(tool, Run):
+            offer_install(self.consultation, self.workbench, self.draft)
             self.consultation.authorize(tool.command)
         if isinstance(tool, WritingTool) and (reason := tool.refusal(self.draft)):
             self.task.record(Judged(about="path", subject=tool.path, verdict="deny", reason=reason))
@@ -118,6 +120,7 @@ class Calls:
         events: list[Event] = []
         seconds = 0.0
         if state.has_changes:
+            offer_install(self.consultation, self.workbench, self.draft)
             if test_command:
                 self.consultation.authorize(test_command)
             began = time.monotonic()

@@ -33,4 +33,5 @@ def parse_issue(data: bytes, source: str, key: str | None = None) -> Issue:
     title = (named[1] if named else first_line).strip("# \t")[:200]
     if key:
         title = re.sub(rf"^{re.escape(key)}\b[\s:.-]*", "", title, flags=re.IGNORECASE) or title
-    return Issue(key=slug(key or title.lower()), title=title, text=text, source=source)
+    # A key becomes a branch name, so it takes no word of a title that might be a token.
+    return Issue(key=slug(key or re.sub(r"(?=\S*\d)\S{8,}", "", title.lower())), title=title, text=text, source=source)

@@ -21,7 +21,7 @@ def test_escapes_bidi_and_markup_are_text_in_every_prompt_and_the_review(project
 
     assert exit_code(terminal) == 0
     assert "echo tail" in screens[0]
-    for screen in [*screens, project.git("log", "-1", "coder/0-owned-8m-bold"), project.coder("log").stdout]:
+    for screen in [*screens, project.git("log", "-1", "--branches=coder"), project.coder("log").stdout]:
         assert SHOWN in screen
         assert not any(trick in screen for trick in ("\x1b]0", "\x1b[8m", "\u202e", "\x9b"))
 
