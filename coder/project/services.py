@@ -2,13 +2,14 @@
 
 import time
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from docker.errors import NotFound
 
 from coder.errors import CoderError, UsageError
 from coder.home import replace_file, state_folder
+from coder.project.environment import LOG_LINES
 from coder.project.network import Egress
 from coder.project.project import POLICY_FILE
 from coder.project.proxy_settings import proxy_settings
@@ -18,6 +19,7 @@ from policies.schema import Service
 from policies.stand_ins import StandIn, stand_in_for
 from sandbox.base_image import pull
 from sandbox.cache import cache_key
+from sandbox.containers import Confinement, create_guest, start_guest
 from sandbox.engine import engine_errors
 from sandbox.environment import Recipe, SetupFailed
 from sandbox.errors import SandboxError
@@ -26,7 +28,6 @@ from sandbox.services import Companion, ServiceFailed, start_companion
 from sandbox.session import Sandbox
 
 PULL_AGAIN_SECONDS = 24 * 3600
-LOG_LINES = 30
 # A setting that the service's failure points at, and the lines to look at for it.
 SUSPECTS = {"command": "`command` or `env`", "port": "`port` or `timeout`", "ready": "`ready` or `timeout`"}
 
@@ -37,6 +38,8 @@ class Services:
         self._site = site
         with engine_errors("prepare a service"):
             self._companions = {name: self._prepare(name, service) for name, service in site.policy.services.items()}
+            if self._companions:
+                self._rehearse()
 
     def start_beside(self, sandbox: Sandbox) -> None:
         """Returns once each answers on the sandbox's localhost. They end when the sandbox does."""
@@ -47,6 +50,18 @@ class Services:
             except ServiceFailed as failure:
                 problem = f"The service {name} did not come up: {failure}."
                 raise _failure(name, failure.log, problem, SUSPECTS.get(failure.setting, "`user`")) from failure
+
+    def _rehearse(self) -> None:
+        """A task's sandbox starts while the model is already being asked, so new settings are tried beforehand."""
+        site, limits = self._site, self._site.confinement({}, None)
+        passed = state_folder("services") / cache_key(list(map(asdict, self._companions.values())), asdict(limits))
+        if not passed.exists():
+            site.progress(f"Checking that the services start: {', '.join(self._companions)}")
+            image = site.environments.base_image()
+            container = create_guest(site.api, image, site.environments.runtime(image), limits, mounts=[])
+            with start_guest(site.api, container, limits) as empty:
+                self.start_beside(empty)
+            passed.touch()
 
     def _prepare(self, name: str, service: Service) -> Companion:
         environments = self._site.environments
@@ -108,7 +123,14 @@ class Services:
         def report(host: str, verdict: str, reason: str) -> None:
             hosts[host] = host + f" (refused: {reason})" * (verdict != "allow")
 
-        egress = Egress(site.policy, site.settings, lambda: site.policy.setup.network, report)
+        def installer() -> Confinement:
+            """Without sandbox.env, which describes the project and is not part of this build's key."""
+            from coder.setup.indexes import index_settings
+
+            env, files = index_settings()
+            limits = site.confinement({}, Egress(site.policy, site.settings, lambda: site.policy.setup.network, report))
+            return replace(limits, env=env | proxy_settings()[0], files={**limits.files, **files})
+
         recipe = Recipe(
             project=str(site.checkout.git_dir),
             identity="service",
@@ -117,8 +139,7 @@ class Services:
             commands=commands,
             source=EMPTY_TREE,
             files=tuple,
-            # Without sandbox.env, which describes the project and is not part of this build's key.
-            confinement=lambda: replace(site.confinement({}, egress), env=proxy_settings()[0]),
+            confinement=installer,
         )
         try:
             return site.environments.ensure(recipe, lambda _: True).image
