@@ -38,20 +38,22 @@ class Listeners:
                 time.sleep(RETRY_SECONDS)
                 continue
             while not self._slots.acquire(timeout=RETRY_SECONDS):
-                self._drop_idlest()
+                self._make_room()
             try:
                 threading.Thread(target=self._carry, args=(client, port), daemon=True).start()
             except RuntimeError:  # the process limit is reached
                 client.close()
                 self._slots.release()
 
-    def _drop_idlest(self) -> None:
+    def _make_room(self) -> None:
         """A pool keeps its finished connections open, so waiting for a slot could last for ever."""
         clients = self._clients.copy()
-        idlest = min(clients, key=lambda tunnel: tunnel.last_moved, default=None)
-        if idlest and time.monotonic() - idlest.last_moved >= IDLE_SECONDS:
-            hang_up(clients[idlest])
-            idlest.close()
+        now = time.monotonic()
+        finished = [tunnel for tunnel in clients if tunnel.lingering and now - tunnel.last_moved >= RETRY_SECONDS]
+        idle = [tunnel for tunnel in clients if now - tunnel.last_moved >= IDLE_SECONDS]
+        for tunnel in finished or sorted(idle, key=lambda tunnel: tunnel.last_moved)[:1]:
+            hang_up(clients[tunnel])
+            tunnel.close()
 
     def _carry(self, client: socket.socket, port: int) -> None:
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

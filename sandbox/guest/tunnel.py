@@ -41,6 +41,7 @@ class Tunnel:
         self.closed = threading.Event()
         self.on_close: Callable[[], None] = lambda: None  # must not block
         self.last_moved = time.monotonic()
+        self.lingering = False  # all that the other end had is written
 
     def deliver(self, header: Header, body: bytes) -> None:
         """Take a frame from the other end. Never blocks."""
@@ -130,7 +131,7 @@ class Tunnel:
             with suppress(OSError):
                 (write or self.write_to)(peer)
                 peer.shutdown(socket.SHUT_WR)
-            moved = None
+            self.lingering, moved = True, None
             while reader.is_alive() and moved != self.last_moved and not self.closed.is_set():
                 moved = self.last_moved
                 reader.join(LINGER_SECONDS)
