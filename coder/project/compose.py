@@ -42,7 +42,7 @@ def suggest_services(root: Path) -> str:
 def _table(name: str, service: dict[Any, Any]) -> Iterator[str]:
     import tomlkit
 
-    if "image" not in service or _is_the_project(service):
+    if "image" not in service or "build" in service or {".", "./"} & set(_mounted(service)):
         return
     settings: dict[str, Any] = {}
     left_out = [key for key in ("env_file", "entrypoint") if key in service]
@@ -58,7 +58,10 @@ def _table(name: str, service: dict[Any, Any]) -> Iterator[str]:
             env[variable] = _text(value)
         except NotLiteral:
             left_out.append(variable)
-    settings |= {"env": env, "port": _port(service), "ready": _ready(_mapping(service.get("healthcheck")))}
+    left_out += [f"the mount of {source}" for source in _mounted(service) if source.startswith((".", "/", "~"))]
+    ready = _ready(_mapping(service.get("healthcheck"))) or ""
+    ready = re.sub(rf"(-h ?|--host[ =]|://){re.escape(name)}(?![\w.-])", r"\1localhost", ready)
+    settings |= {"env": env, "port": _port(service), "ready": ready}
     settings = {key: value for key, value in settings.items() if value}
     try:
         ServiceTable.model_validate(tomlkit.item(settings).unwrap())
@@ -79,10 +82,10 @@ def _items(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _is_the_project(service: dict[Any, Any]) -> bool:
+def _mounted(service: dict[Any, Any]) -> list[str]:
     mounts = _items(service.get("volumes"))
     sources = [mount.partition(":")[0] if isinstance(mount, str) else _mapping(mount).get("source") for mount in mounts]
-    return "build" in service or any(source in (".", "./") for source in sources)
+    return [source for source in sources if isinstance(source, str)]
 
 
 def _text(value: object) -> str:

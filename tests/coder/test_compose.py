@@ -15,6 +15,7 @@ services:
   DB:
     image: postgres:${PG_VERSION:-16}
     environment: {POSTGRES_PASSWORD: "pa$$s\\nword", POSTGRES_USER: "${USER}", DEBUG: true}
+    volumes: ["data:/var/lib/postgresql", "./init:/docker-entrypoint-initdb.d"]
     ports: ["127.0.0.1:${PORT:-5433}:5432"]
     healthcheck: {test: [CMD-SHELL, pg_isready -U $$POSTGRES_USER]}
   cache:
@@ -22,7 +23,7 @@ services:
     image: redis
     command: [redis-server, --save, ""]
     ports: [{target: 53, protocol: udp}, {target: 6379}]
-    healthcheck: {test: [CMD, redis-cli, ping]}
+    healthcheck: {test: [CMD, redis-cli, -h, cache, ping]}
 """
 
 
@@ -31,7 +32,7 @@ def test_a_suggestion_is_all_comments_and_loads_once_uncommented(tmp_path, saved
     (tmp_path / "docker-compose.yml").write_bytes(saved.encode())
     text = suggest_services(tmp_path)
     assert tomllib.loads(text) == {}
-    assert "Not carried over: POSTGRES_USER" in text
+    assert "Not carried over: POSTGRES_USER, the mount of ./init\n" in text
     (tmp_path / "policy.toml").write_text("\n".join(line.removeprefix("# ") for line in text.splitlines()[1:]))
     assert load_policy(tmp_path / "policy.toml").policy.services == {
         "db": Service(
@@ -41,7 +42,11 @@ def test_a_suggestion_is_all_comments_and_loads_once_uncommented(tmp_path, saved
             ready="pg_isready -U $POSTGRES_USER",
         ),
         "cache": Service(
-            image="redis", command=("redis-server", "--save", ""), env={"QUIET": "1"}, port=6379, ready="redis-cli ping"
+            image="redis",
+            command=("redis-server", "--save", ""),
+            env={"QUIET": "1"},
+            port=6379,
+            ready="redis-cli -h localhost ping",
         ),
     }
 
