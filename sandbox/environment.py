@@ -31,14 +31,14 @@ IMAGES = "coder-env"  # tagged with the name of their snapshot
 SETUP_SECONDS = 3600
 TRIAL_SECONDS = 180
 KEPT_TRIAL_OUTPUT = 600
+# Set-up is root in the sandbox user's folder. Git is told so in a file, because build tools drop its variables.
 ADD_USER = f"""
 grep -q '^[^:]*:[^:]*:{USER_ID}:' /etc/passwd || echo agent:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh >> /etc/passwd
 mkdir -p {HOME}
+printf '[safe]\\ndirectory = *\\n' >> {HOME}/.gitconfig
 """
-# Set-up is root, and the project and home folders are the sandbox user's.
 SETUP_PRELUDE = """export DEBIAN_FRONTEND=noninteractive PIP_ROOT_USER_ACTION=ignore PIP_NO_CACHE_DIR=1
 export UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 PIP_DISABLE_PIP_VERSION_CHECK=1
-export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=safe.directory GIT_CONFIG_VALUE_0='*'
 mkdir -p /var/tmp && export TMPDIR=/var/tmp
 set -e
 """

@@ -38,10 +38,12 @@ def without_login(address: str) -> str:
     """Empty for anything but a web address."""
     try:
         parts = urlsplit(address)
-        # A password with a bare slash in it ends up in the port or the path.
-        if not re.fullmatch(r"(\w+\+)?https?", parts.scheme) or parts.port == 0 or re.search("[^/]@", parts.path):
+        if not re.fullmatch(r"(\w+\+)?https?", parts.scheme):
             return ""
     except ValueError:
+        return ""
+    # A bare / ? or # in a login puts its first part in the host's place. An npm scope may end a path.
+    if "@" in re.sub(r"/@[\w-]+/?$", "", parts.path) + parts.query + parts.fragment:
         return ""
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
@@ -74,7 +76,8 @@ def config_folders() -> list[Path]:
 
 def python_settings() -> dict[str, str]:
     """uv does the installing and reads none of pip's settings, so they are translated."""
-    files = ["/etc/pip.conf", Path.home() / ".pip/pip.conf", *(folder / "pip/pip.conf" for folder in config_folders())]
+    files = [Path("/etc/pip.conf"), Path.home() / ".pip/pip.conf"]
+    files += [folder / "pip/pip.conf" for folder in config_folders()]
     pip: Table = {}
     for settings in read_all([*files, os.environ.get("PIP_CONFIG_FILE")], parse_ini):
         pip |= {

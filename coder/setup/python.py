@@ -24,6 +24,7 @@ VERSION_VARIABLES = {
     "uv-dynamic-versioning": "UV_DYNAMIC_VERSIONING_BYPASS",
     "pbr": "PBR_VERSION",
 }
+COMPILER_MISSING = "compiler|gcc|g[+][+]|linker|[.]h:|pkg-config"
 UNTAGGED_VERSION = "999.0.0"  # meets the lower bound of any plugin that depends on the project
 PYTEST = "python -m pytest -q --continue-on-collection-errors"
 # A few files that do not load leave the command useful.
@@ -190,7 +191,8 @@ def install_command(manifests: Manifests, arguments: list[tuple[str, str]], name
         released = re.search(r"^Version: ([\w.+!-]+)", folder.text("PKG-INFO"), re.MULTILINE)
         exports = "".join(f"export {name}={released[1] if released else UNTAGGED_VERSION}; " for name in variables)
     compilers = apt_install("build-essential pkg-config python3-dev")
-    return f"{{ {exports}deps() {{ {command}; }}; deps || {{ {compilers} && deps; }}; }}"
+    retry = f"grep -Eqi '{COMPILER_MISSING}' /tmp/out && {compilers} && deps"
+    return f"{{ set -o pipefail; {exports}deps() {{ {command}; }}; deps 2>&1 | tee /tmp/out || {{ {retry}; }}; }}"
 
 
 PYTHON = Ecosystem(

@@ -1,0 +1,81 @@
+"""Set-up without configuration, through the installed command."""
+
+import json
+import socket
+
+import pytest
+
+from sandbox.base_image import base_tag
+
+PYPROJECT = '[build-system]\nrequires = ["hatchling"]\n[project]\nname = "calc"\nversion = "1"\n'
+
+
+@pytest.fixture
+def closed_registry():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
+
+
+def test_detected_steps_wait_for_consent_and_come_from_the_commit(project):
+    project.save({"pyproject.toml": PYPROJECT})
+    assert "Nothing needs your consent" in project.coder("trust").stdout
+    project.commit({})
+    asked = project.coder("run", "--", "true", expect=125).stderr
+    assert "uv pip install -e . pytest" in asked
+    assert "network during set-up only" in asked
+    assert "uv pip install -e . pytest" in project.coder("init").stdout
+
+
+def test_a_failed_pull_is_not_repeated_after_a_new_commit(project, closed_registry):
+    project.commit({".devcontainer.json": json.dumps({"image": f"{closed_registry}/tools:1"})})
+    assert f"{closed_registry}/tools:1" in project.coder("trust", "--yes").stdout
+    assert "Using the base image instead" in project.coder("run", "--", "true").stderr
+    project.commit({"new": "text"})
+    warm = project.coder("run", "--", "cat", "new")
+    assert (warm.stdout, closed_registry in warm.stderr) == ("text", False)
+
+
+def test_a_devcontainers_dockerfile_with_its_own_context(project, closed_registry):
+    dockerfile = "ARG FROM\nFROM $FROM\nCOPY note /note\n"
+
+    def build_from(parent):
+        settings = {"build": {"dockerfile": "Dockerfile", "args": {"FROM": parent}}}
+        files = {"devcontainer.json": json.dumps(settings), "Dockerfile": dockerfile, "note": "built"}
+        project.commit({f".devcontainer/{name}": text for name, text in files.items()})
+        assert "the Docker engine's own network" in project.coder("trust", "--yes").stdout
+        return project.shell("cat /note || echo base")
+
+    assert build_from(base_tag()) == "built"
+    assert build_from(f"{closed_registry}/tools:1") == "base\n"
+
+
+def test_a_check_that_does_not_start_is_reported_every_time(project):
+    project.commit({"pyproject.toml": PYPROJECT})
+    project.policy('[setup]\ncommands = ["echo $UV_DEFAULT_INDEX > ~/index"]')
+    for _ in range(2):
+        done = project.coder("run", "--", "cat", "/home/agent/index", UV_DEFAULT_INDEX="https://me:pw@example.com/a")
+        assert "did not start" in done.stderr
+        assert "No module named pytest" in done.stderr
+        assert done.stdout == "https://example.com/a\n"
+
+
+@pytest.mark.slow
+def test_a_python_project_with_a_stale_lock_file(project):
+    lock = '[[package]]\nname = "six"\nversion = "1.15.0"\n'
+    project.commit({"pyproject.toml": PYPROJECT + 'dependencies = ["six", "idna"]\n', "uv.lock": lock})
+    project.coder("trust", "--yes")
+    assert project.shell("python -c 'import idna, six; print(six.__version__)'") == "1.15.0\n"
+    script = "sed -i 's/a - b/b/' calc.py; pytest -q; uv run pytest -q; git status --short"
+    output = project.shell(script)
+    assert (output.count("1 failed"), output.endswith("\n M calc.py\n")) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_python_version_that_cannot_be_had(project, closed_registry):
+    project.commit({"pyproject.toml": PYPROJECT + 'requires-python = ">=3.14"\n'})
+    project.coder("trust", "--yes")
+    offline = {"CODER_BASE_IMAGE": f"{closed_registry}/debian:bookworm-slim", "UV_PYTHON_DOWNLOADS": "never"}
+    failed = project.coder("run", "--", "true", expect=125, **offline).stderr
+    assert f"Could not pull {closed_registry}/python:3.14-bookworm" in failed
+    assert "\nThe project needs Python >=3.14" in failed

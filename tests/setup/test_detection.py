@@ -1,0 +1,174 @@
+"""From a tree's files to an image, commands and checks."""
+
+import subprocess
+import tomllib
+
+import pytest
+
+from coder.errors import UsageError
+from coder.project.starter import starter_policy
+from coder.setup.additions import added_dependencies
+from coder.setup.python_needs import poetry_range
+from sandbox.dockerfile import Build
+
+PACKAGE = '[build-system]\nrequires = ["hatchling"]\n[project]\nname = "app"\n'
+POETRY = '[tool.poetry]\nname = "app"\n[tool.poetry.dependencies]\npython = "^3.9"\nsix = "^1.2"\n'
+TESTS = {"tests/test_app.py": ""}
+CRATE = '[package]\nname = "app"\n[dependencies]\nlog = "0.4"\n'
+NODE = '{"scripts": {"test": "node --test"}, "dependencies": {"ms": "2"}}'
+
+INSTALLS = {
+    "a test extra, not dev": (
+        {"pyproject.toml": PACKAGE + '[project.optional-dependencies]\ntest = ["pytest"]\ndev = ["mypy"]'},
+        "uv pip install -e '.[test]';",
+    ),
+    "dev where nothing else is": (
+        {"pyproject.toml": PACKAGE + '[dependency-groups]\ndev = ["six"]\ndocs = ["sphinx"]', **TESTS},
+        "uv pip install -e . --group dev pytest;",
+    ),
+    "tox": (
+        {"pyproject.toml": PACKAGE, "tox.ini": "[testenv]\ndeps =\n six>=1 # why\n py38: mock\n {[a]deps}\n"},
+        "uv pip install -e . 'six>=1';",
+    ),
+    "setup.py": (
+        {"setup.py": "from setuptools import setup\nT = ['a']\nsetup(extras_require={'tests': T + ['b']})"},
+        "uv pip install -e '.[tests]';",
+    ),
+    "requirements files": (
+        {"requirements.txt": "six\r\n".encode("utf-16"), "requirements/test.txt": "a", "requirements/docs.txt": "b"},
+        "uv pip install -r ./requirements/test.txt -r ./requirements.txt;",
+    ),
+    "not a package": (
+        {"pyproject.toml": '\ufeff[project]\r\nname = "app"\r\ndependencies = ["six"]'},
+        "uv pip install -r ./pyproject.toml;",
+    ),
+    "a Poetry application": ({"pyproject.toml": POETRY}, "uv pip install 'six>=1.2,<2';"),
+    "a Poetry package": ({"pyproject.toml": POETRY, "app/__init__.py": ""}, "uv pip install -e .;"),
+    "a lock file": ({"pyproject.toml": PACKAGE, "uv.lock": ""}, "uv.lock > /tmp/pins.txt"),
+    "a uv workspace": (
+        {"pyproject.toml": PACKAGE + '[tool.uv.workspace]\nmembers = ["p/*"]', "p/a/pyproject.toml": PACKAGE},
+        "uv pip install -e . -e ./p/a;",
+    ),
+    "a version from git": (
+        {"pyproject.toml": PACKAGE.replace("hatchling", "setuptools_scm[toml]"), "PKG-INFO": "Version: 1.2\n"},
+        "SETUPTOOLS_SCM_PRETEND_VERSION=1.2;",
+    ),
+    "an odd folder": ({"it's $(a)/Cargo.toml": CRATE}, "cd './it'\"'\"'s $(a)' && cargo fetch"),
+    "pnpm": ({"package.json": NODE, "pnpm-lock.yaml": ""}, "pnpm install"),
+    "yarn": ({"package.json": NODE, "yarn.lock": ""}, "yarn install"),
+    "go": ({"go.mod": "module a\ngo 1.22\n"}, "go mod download"),
+}
+
+
+@pytest.mark.parametrize(("files", "expected"), INSTALLS.values(), ids=INSTALLS)
+def test_what_is_installed(repository, files, expected):
+    plan = repository.plan(files)
+    assert expected in (script := "\n".join(plan.commands))
+    subprocess.run(["bash", "-n", "-c", "\n".join([script, *(check.trial for check in plan.checks)])], check=True)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"calc.py": "", **TESTS},
+        {"pyproject.toml": "[tool.ruff]\nline-length = 90"},
+        {"pyproject.toml": "project = 1\ntool = [2]\ndependency-groups = 3", "package.json": "[]"},
+        {"examples/Cargo.toml": CRATE, "docs/requirements.txt": "sphinx", "a/b/package.json": NODE},
+        {"secret/Cargo.toml": CRATE},
+    ],
+)
+def test_no_project_needs_no_consent(repository, files):
+    repository.use_policy('[paths]\nhidden = ["secret/"]')
+    plan = repository.plan(files)
+    assert (plan.commands, plan.checks, list(plan.widenings(repository.policy))) == ((), (), [])
+
+
+@pytest.mark.parametrize(
+    ("files", "image"),
+    [
+        ({"pyproject.toml": PACKAGE + 'requires-python = ">=3.9"'}, None),
+        ({"pyproject.toml": PACKAGE + 'requires-python = ">=3.12.4"'}, "python:3.12-bookworm"),
+        ({"pyproject.toml": PACKAGE + 'requires-python = "<3.11"'}, "python:3.10-bookworm"),
+        ({"pyproject.toml": PACKAGE, ".python-version": "3.13.1\n"}, "python:3.13-bookworm"),
+        ({"Cargo.toml": CRATE, "rust-toolchain.toml": '[toolchain]\nchannel = "1.80.1"'}, "rust:1.80.1"),
+        ({"package.json": NODE, ".nvmrc": "v20.11.0\n"}, "node:20-bookworm"),
+        ({"go.mod": "module a\n\ngo 1.22.3\n"}, "golang:1.22-bookworm"),
+    ],
+)
+def test_the_toolchain_image(repository, files, image):
+    assert repository.plan(files).toolchain_image == image
+
+
+def test_several_toolchains_share_one_environment(repository):
+    plan = repository.plan({"backend/requirements.txt": "django", "backend/manage.py": "", "web/package.json": NODE})
+    assert [check.command for check in plan.checks] == ["cd ./web && npm test", "cd ./backend && python manage.py test"]
+    assert plan.requirements == ("ms@2", "django")
+
+
+def test_a_package_json_for_a_formatter_is_passed_over(repository):
+    plan = repository.plan({"pyproject.toml": PACKAGE, "package.json": '{"devDependencies": {"prettier": "3"}}'})
+    assert "npm" not in "".join(plan.commands)
+
+
+def test_a_devcontainer_with_comments_and_the_policy_before_it(repository):
+    settings = (
+        '{ // note\n"a": "//,]", /* b */ "build": {"dockerfile": "Dockerfile", "args": {"V": "1", "T": "${x}",},},}'
+    )
+    files = {".devcontainer/devcontainer.json": settings, ".devcontainer/Dockerfile": "FROM a", "Cargo.toml": CRATE}
+    plan = repository.plan(files)
+    assert (plan.build, plan.toolchain_image) == (Build(".devcontainer/Dockerfile", ".devcontainer", {"V": "1"}), None)
+    changed = repository.plan(files | {".devcontainer/Dockerfile": "FROM b"})
+    assert set(changed.widenings(repository.policy)) - set(plan.widenings(repository.policy))
+    repository.use_policy('[sandbox]\nimage = "own"\n[setup]\ncommands = ["make"]')
+    plan = repository.plan(files)
+    assert (plan.build, plan.commands, plan.env) == (None, ("make",), {})
+
+
+def test_a_broken_manifest_is_named_unless_the_policy_has_commands(repository):
+    with pytest.raises(UsageError, match=r"api/pyproject\.toml cannot be read"):
+        repository.plan({"api/pyproject.toml": "[project"})
+    repository.use_policy("[setup]\ncommands = []")
+    assert repository.plan({"api/pyproject.toml": "[project"}).commands == ()
+
+
+def test_only_manifests_decide_a_rebuild(repository):
+    files = {"requirements.txt": "-r pins/all.txt", "pins/all.txt": "six", "app.py": ""}
+    assert repository.plan(files) == repository.plan(files | {"app.py": "changed"})
+    assert repository.plan(files).manifests != repository.plan(files | {"pins/all.txt": "attrs"}).manifests
+
+
+def test_the_starters_comments_are_the_detected_commands(repository):
+    plan = repository.plan({"pyproject.toml": PACKAGE, "uv.lock": "", **TESTS})
+    table = starter_policy([], [], plan).partition("# [setup]\n")[2].partition("\n\n")[0]
+    assert tomllib.loads(f"\n{table}".replace("\n# ", "\n")) == {"commands": list(plan.commands)}
+
+
+@pytest.mark.parametrize(
+    ("poetry", "standard"),
+    [("^0.2.3", ">=0.2.3,<0.3"), ("~1.2", ">=1.2,<1.3"), ("1.*", "==1.*"), ("*", ""), (">= 1, < 2", ">=1,<2")],
+)
+def test_poetry_ranges(poetry, standard):
+    assert poetry_range(poetry) == standard
+
+
+@pytest.mark.parametrize(
+    ("edits", "expected"),
+    [
+        ({"app.py": "import six"}, None),
+        ({"pyproject.toml": PACKAGE + "[tool.ruff]\nline-length = 90"}, None),
+        ({"pyproject.toml": PACKAGE + "dependencies = ["}, None),
+        (
+            {"pyproject.toml": PACKAGE + 'dependencies = ["six"]', ".devcontainer.json": '{"image": "a"}', "b.py": ""},
+            (("six",), ("pyproject.toml",)),
+        ),
+        (
+            {"requirements/test.txt": "-i https://example.com\n"},
+            (("-i https://example.com",), ("requirements/test.txt",)),
+        ),
+        ({"Cargo.toml": CRATE + 'libc = "0.2"'}, (("libc 0.2",), ("Cargo.toml",))),
+    ],
+)
+def test_added_dependencies(repository, edits, expected):
+    old = repository.tree({"pyproject.toml": PACKAGE, "Cargo.toml": CRATE})
+    added = added_dependencies(repository.view, repository.policy, old, repository.tree(edits, old))
+    assert (added and (added.names, added.manifests)) == expected
