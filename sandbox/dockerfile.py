@@ -2,38 +2,18 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
-from typing import NamedTuple
 
 import docker
 from docker.errors import APIError
 
+from sandbox.build_context import Build
 from sandbox.engine import KIND
 from sandbox.errors import SandboxError
 from sandbox.records import FileRecord, archive
 
 CANCEL_SECONDS = 10
-OUTSIDE_DOCKERFILE = ".coder.Dockerfile"
-
-
-class Build(NamedTuple):
-    path: str
-    context: str = ""
-    arguments: Mapping[str, str] = {}
-    target: str | None = None
-
-    @property
-    def path_in_context(self) -> str:
-        return OUTSIDE_DOCKERFILE if self.context else self.path
-
-    def select(self, files: Iterable[FileRecord]) -> Iterator[FileRecord]:
-        prefix = f"{self.context}/" if self.context else ""
-        for record in files:
-            if self.context and record.path == self.path:
-                yield record._replace(path=OUTSIDE_DOCKERFILE)
-            if record.path.startswith(prefix):
-                yield record._replace(path=record.path.removeprefix(prefix))
 
 
 class ParentMissing(SandboxError):

@@ -16,9 +16,10 @@ from docker.errors import APIError, NotFound
 
 from sandbox import repository
 from sandbox.base_image import ensure_base_image, pull
+from sandbox.build_context import Build
 from sandbox.cache import CachedVolume, Facts, VolumeCache, cache_key
 from sandbox.containers import PYCACHE, Confinement, create_guest, start_guest, upload, volume_mount
-from sandbox.dockerfile import Build, ParentMissing, build_dockerfile
+from sandbox.dockerfile import ParentMissing, build_dockerfile
 from sandbox.engine import KIND, engine_errors, owned
 from sandbox.errors import SandboxError
 from sandbox.guest.layout import HOME, USER_ID, WORKSPACE

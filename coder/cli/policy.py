@@ -50,7 +50,9 @@ def init() -> None:
         raise UsageError(f"{POLICY_FILE} already exists, or is behind a link. Edit it, or remove it first.")
     tracked = [name.partition("/") for name in checkout.git.ls_files("-z").split("\0")]
     folders, files = ({name for name, slash, _ in tracked if bool(slash) == wanted} for wanted in (True, False))
-    text = starter_policy(folders, files, Project.open(checkout).plan) + suggest_services(checkout.root)
+    text = starter_policy(folders, files, Project.open(checkout).plan)
+    if services := suggest_services(checkout.root):
+        text += f"\n{services}"
     path.parent.mkdir(exist_ok=True)
     path.write_text(text, encoding="utf-8")
     say(f"{text}\nWrote {POLICY_FILE}. Edit it as you like, and commit it to share it.")

@@ -4,7 +4,7 @@ import json
 import re
 
 from coder.setup.files import BadManifest, Folder, string, table
-from sandbox.dockerfile import Build
+from sandbox.build_context import Build
 
 PLACES = (".devcontainer/devcontainer.json", ".devcontainer.json")
 STRING = r'("(?:\\.|[^"\\])*")'

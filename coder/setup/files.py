@@ -101,7 +101,12 @@ class Folder:
         return list(found)
 
     def text(self, name: str) -> str:
-        data = self.view.store.read(self.used[self.locate(name)]) if self.use(name) else b""
+        self.use(name)
+        return self.peek(name)
+
+    def peek(self, name: str) -> str:
+        """For a file that may shape the commands, but that they do not read."""
+        data = self.view.store.read(blob) if (blob := self._blob(name)) else b""
         # PowerShell's `pip freeze >` writes UTF-16.
         encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
         return data.decode(encoding, "replace").replace("\r\n", "\n")

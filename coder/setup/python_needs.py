@@ -13,6 +13,7 @@ from coder.setup.files import Folder, Table, dig, items, parse_ini, string, stri
 FOR_TESTS = re.compile(r"(unit[-_]?|py)?test(s|ing)?([-_](core|base|deps|requirements))?|hatch-test", re.IGNORECASE)
 FOR_DEVELOPMENT = re.compile(r"dev(el|elop|elopment)?|local|ci", re.IGNORECASE)
 FOR_RUNNING = re.compile(r"|base|common|main|default")
+NOT_A_FEATURE = re.compile(r"(dev|doc|lint|bench|typ|release|build).*", re.IGNORECASE)
 NESTED_FILE = re.compile(r"(?:-[rc]|--requirement|--constraint)[ =]*(\S+)")
 
 
@@ -51,6 +52,7 @@ class Manifests:
         if not needs.declared:
             needs = self._named(FOR_DEVELOPMENT)
         self._add_tox(needs)
+        self._add_sets(needs, self._extras_in_scripts(), ())
         # Beside a package that declares its own, requirements.txt is often for the docs or a frozen old state.
         if not (is_package and own and needs.declared):
             self._add_lines(needs, self._files(FOR_RUNNING))
@@ -87,6 +89,18 @@ class Manifests:
                 self._add_sets(needs, strings(hatch, "features"), ())
         self._add_lines(needs, lines + self._files(purpose))
         return needs
+
+    def _extras_in_scripts(self) -> list[str]:
+        """Tests often cover optional features. The project's own scripts say which."""
+        features = [name for name in self._extras() if not NOT_A_FEATURE.fullmatch(name)]
+        if not features:
+            return []
+        workflows = self.folder / ".github/workflows"
+        scripts = [self.folder.peek(name) for name in self.folder.names("[Mm]akefile", "[Jj]ustfile")]
+        scripts += [workflows.peek(name) for name in workflows.names("*test*", "ci.*", "CI.*", "main.*")[:4]]
+        text = "\n".join(scripts)
+        named = re.split(r"[, ]+", " ".join(re.findall(r"(?:--extra[ =]|[ '\"]\.\[)([\w,-]+)", text)))
+        return [name for name in features if "--all-extras" in text or name in named]
 
     def _add_tox(self, needs: Needs) -> None:
         legacy = table(self.folder.parsed("tox.ini", parse_ini), "testenv")

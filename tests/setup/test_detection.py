@@ -9,7 +9,7 @@ from coder.errors import UsageError
 from coder.project.starter import starter_policy
 from coder.setup.additions import added_dependencies
 from coder.setup.python_needs import poetry_range
-from sandbox.dockerfile import Build
+from sandbox.build_context import Build
 
 PACKAGE = '[build-system]\nrequires = ["hatchling"]\n[project]\nname = "app"\n'
 POETRY = '[tool.poetry]\nname = "app"\n[tool.poetry.dependencies]\npython = "^3.9"\nsix = "^1.2"\n'
@@ -25,6 +25,13 @@ INSTALLS = {
     "dev where nothing else is": (
         {"pyproject.toml": PACKAGE + '[dependency-groups]\ndev = ["six"]\ndocs = ["sphinx"]', **TESTS},
         "uv pip install -e . --group dev pytest;",
+    ),
+    "the extras that the project's scripts install": (
+        {
+            "pyproject.toml": PACKAGE + '[project.optional-dependencies]\nyaml = ["a"]\ndocs = ["b"]',
+            "Makefile": "test:\n\tuv run --all-extras pytest",
+        },
+        "uv pip install -e '.[yaml]';",
     ),
     "tox": (
         {"pyproject.toml": PACKAGE, "tox.ini": "[testenv]\ndeps =\n six>=1 # why\n py38: mock\n {[a]deps}\n"},
@@ -63,7 +70,8 @@ INSTALLS = {
 @pytest.mark.parametrize(("files", "expected"), INSTALLS.values(), ids=INSTALLS)
 def test_what_is_installed(repository, files, expected):
     plan = repository.plan(files)
-    assert expected in (script := "\n".join(plan.commands))
+    script = "\n".join(plan.commands)
+    assert expected in script
     subprocess.run(["bash", "-n", "-c", "\n".join([script, *(check.trial for check in plan.checks)])], check=True)
 
 
