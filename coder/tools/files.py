@@ -1,14 +1,16 @@
 """Reading and changing files in the draft."""
 
 import posixpath
-import re
 from typing import ClassVar
 
 from pydantic import BaseModel, Field
 
+from coder.code.syntax import introduced_errors
 from coder.masking import MASK
 from coder.proposal.draft import Draft
 from coder.tools.base import SandboxTool, Text, ToolError
+from coder.tools.encoding import TextFile, decode
+from coder.tools.lines import rewrite, shown
 from coder.tools.matching import apply_edits
 from policies.gate import path_fault
 from sandbox.errors import FileProblem
@@ -18,6 +20,7 @@ from sandbox.session import MAX_FILE
 READ_LINES = 400
 READ_CHARACTERS = 24_000
 LINE_CHARACTERS = 2000
+LISTED_ERRORS = 3
 
 
 class FileTool(SandboxTool):
@@ -32,11 +35,14 @@ class FileTool(SandboxTool):
         """Relative to the project where it is inside it, else absolute."""
         return posixpath.normpath(posixpath.join(WORKSPACE, self.path)).removeprefix(f"{WORKSPACE}/")
 
-    def load(self, draft: Draft) -> bytes:
+    def load(self, draft: Draft) -> TextFile:
         try:
-            return draft.sandbox.read(self.path)
+            data = draft.sandbox.read(self.path)
         except FileProblem as problem:
             raise ToolError(f"{self.path}: {problem}. Use `search` or `run` to look around.") from problem
+        if (file := decode(data)) is None:
+            raise ToolError(f"{self.path} is binary ({len(data)} bytes). Use `run` for it.")
+        return file
 
 
 class Read(FileTool):
@@ -47,24 +53,24 @@ class Read(FileTool):
     limit: int | None = Field(None, ge=1, description="Number of lines")
 
     def execute(self, draft: Draft, seconds: float) -> tuple[str, bool]:
-        data = self.load(draft)
-        if b"\0" in data[:8000]:
-            raise ToolError(f"{self.path} is binary ({len(data)} bytes). Inspect it with `run`.")
-        lines = re.split(r"\r?\n", data.decode("utf-8-sig", errors="replace"))
+        file = self.load(draft)
+        lines = shown(file.text).split("\n")
         if not lines[-1]:
             lines.pop()
         first = self.offset or 1
         if first > len(lines):
             return f"[{self.path} has {len(lines)} lines]", True
-        shown, size = [], 0
+        page, size = [], 0
         for line in lines[first - 1 : first - 1 + (self.limit or READ_LINES)]:
             cut = len(line) - LINE_CHARACTERS
-            shown.append(line if cut <= 0 else f"{line[:LINE_CHARACTERS]}[{cut} more characters; see them with `run`]")
-            if (size := size + len(shown[-1])) > READ_CHARACTERS:
+            page.append(line if cut <= 0 else f"{line[:LINE_CHARACTERS]}[{cut} more characters; see them with `run`]")
+            if (size := size + len(page[-1])) > READ_CHARACTERS:
                 break
-        if len(shown) < len(lines):
-            shown.insert(0, f"[lines {first}-{first + len(shown) - 1} of {len(lines)}]")
-        return "\n".join(shown), True
+        if len(page) < len(lines):
+            page.insert(0, f"[lines {first}-{first + len(page) - 1} of {len(lines)}]")
+        if file.codec != "utf-8":
+            page.insert(0, f"[read as {file.codec}, which edits keep]")
+        return "\n".join(page), True
 
 
 class WritingTool(FileTool):
@@ -78,18 +84,26 @@ class WritingTool(FileTool):
             return "outside the project; scratch files go in /tmp"
         return path_fault(self.place) or draft.view.rules.refusal(self.place)
 
-    def save(self, draft: Draft, data: bytes) -> str:
+    def save(self, draft: Draft, before: TextFile | None, text: str) -> str:
+        """Returns the path and whatever the model should know about the result."""
+        data = (before or TextFile()).encode(text)
         if len(data) > MAX_FILE:
             raise ToolError(f"{self.path} would be over {MAX_FILE >> 20} MiB, so nothing was written.")
-        mask = MASK.encode()
-        if mask in data and mask not in (draft.view.store.content(draft.checkpoint.tree, self.place) or b""):
+        if MASK in text and not (before and MASK in before.text):
             raise ToolError(f"Nothing was written: {MASK} stands for a secret. Use `edit` on the text around it.")
         try:
             draft.sandbox.write(self.path, data)
         except FileProblem as problem:
             raise ToolError(f"{self.path} was not written: {problem}.") from problem
         ignored = not self.place.startswith("/") and draft.ignores.file(self.place)
-        return f"{self.path}." + " Git ignores it, so it will not be part of the change." * ignored
+        report = [f"{self.path}." + " Git ignores it, so it will not be part of the change." * ignored]
+        if before and text == before.text:
+            report.append("It is the same as before: line endings and encoding always follow the file.")
+        for line, message, code in introduced_errors(self.path, before and shown(before.text), shown(text))[
+            :LISTED_ERRORS
+        ]:
+            report.append(f"This brought in a syntax error at line {line}: {message[:200]}\n{code[:200]}")
+        return "\n".join(report)
 
 
 class Replacement(BaseModel):
@@ -104,8 +118,9 @@ class Edit(WritingTool):
     edits: list[Replacement] = Field(min_length=1)
 
     def execute(self, draft: Draft, seconds: float) -> tuple[str, bool]:
-        edited = apply_edits(self.load(draft), [(edit.old, edit.new) for edit in self.edits])
-        return f"Edited {self.save(draft, edited)}", True
+        file = self.load(draft)
+        edited, notes = apply_edits(file.text, [(edit.old, edit.new) for edit in self.edits])
+        return "\n".join([f"Edited {self.save(draft, file, edited)}", *notes]), True
 
 
 class Write(WritingTool):
@@ -115,4 +130,9 @@ class Write(WritingTool):
     content: Text
 
     def execute(self, draft: Draft, seconds: float) -> tuple[str, bool]:
-        return f"Wrote {self.save(draft, self.content.encode(errors='surrogateescape'))}", True
+        try:
+            file = self.load(draft)
+        except ToolError:  # There is no text whose form could be kept.
+            return f"Wrote {self.save(draft, None, self.content)}", True
+        content = self.content.removeprefix("\ufeff") if file.mark else self.content
+        return f"Wrote {self.save(draft, file, rewrite(file.text, content))}", True

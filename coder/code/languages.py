@@ -1,0 +1,55 @@
+"""Which language a file is in, and its syntax tree. A grammar is imported when it is first used."""
+
+import importlib
+import posixpath
+import time
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Tree
+
+MAX_SOURCE = 1 << 20
+PARSE_SECONDS = 2
+CHUNK = 1024
+
+EXTENSIONS = {
+    "python": (".py", ".pyi"),
+    "javascript": (".js", ".jsx", ".mjs", ".cjs"),
+    "typescript": (".ts", ".mts", ".cts"),
+    "tsx": (".tsx",),
+    "go": (".go",),
+    "rust": (".rs",),
+    "json": (".json",),
+    "toml": (".toml",),
+}
+GRAMMARS = {
+    "python": ("tree_sitter_python", "language"),
+    "javascript": ("tree_sitter_javascript", "language"),
+    "typescript": ("tree_sitter_typescript", "language_typescript"),
+    "tsx": ("tree_sitter_typescript", "language_tsx"),
+    "go": ("tree_sitter_go", "language"),
+    "rust": ("tree_sitter_rust", "language"),
+}
+
+
+def language_of(path: str) -> str | None:
+    extension = posixpath.splitext(path)[1].lower()
+    return next((language for language, extensions in EXTENSIONS.items() if extension in extensions), None)
+
+
+def parse(language: str, source: bytes, seconds: float = PARSE_SECONDS) -> "Tree | None":
+    """The tree of UTF-8 source. None if the language has no grammar, or the source is too large or too slow."""
+    if language not in GRAMMARS or len(source) > MAX_SOURCE:
+        return None
+    from tree_sitter import Language, Parser
+
+    module, function = GRAMMARS[language]
+    parser = Parser(Language(getattr(importlib.import_module(module), function)()))
+    deadline = time.monotonic() + seconds
+
+    def read(offset: int, _: object) -> bytes:
+        """Past the deadline the parser is told that the source has ended."""
+        return source[offset : offset + CHUNK] if time.monotonic() < deadline else b""
+
+    tree = parser.parse(read)
+    return tree if time.monotonic() < deadline else None
