@@ -17,8 +17,11 @@ import docker
 from docker.errors import APIError, NotFound
 
 from sandbox.engine import KIND, owned, owner_is_dead, sweep
+from sandbox.leases import home_id, lease
 
 FACTS = "dev.coder.facts"
+MADE_IN = "dev.coder.home"
+KEY_IN_NAME = 12
 Facts = dict[str, str]
 
 
@@ -76,14 +79,16 @@ class VolumeCache:
         self, kind: str, key: str, fill: Callable[[str], Facts], usable: Callable[[Facts], bool] = lambda _: True
     ) -> CachedVolume:
         """The volume for this key. If there is none, `fill` gets an empty one and returns facts to keep with it."""
+        lease(self.locks, key[:KEY_IN_NAME])
         if (found := self.find(key)) and usable(found.facts):
             return found
         with self.building(key):
             if (found := self.find(key)) and usable(found.facts):
                 return found
-            prefix = f"coder-{kind}-{key[:12]}-"
+            prefix = f"coder-{kind}-{key[:KEY_IN_NAME]}-"
+            home = {MADE_IN: home_id(self.locks)}
             self._discard_abandoned(prefix, found)
-            volume = self.api.create_volume(prefix + secrets.token_hex(4), labels=owned(kind))
+            volume = self.api.create_volume(prefix + secrets.token_hex(4), labels=owned(kind) | home)
             try:
                 facts = fill(volume["Name"]) | {"volume": volume["Name"]}
             except BaseException:
@@ -95,7 +100,7 @@ class VolumeCache:
                 return found
             with suppress(NotFound):
                 self.api.remove_volume(f"coder-ready-{key}")
-            self.api.create_volume(f"coder-ready-{key}", labels={KIND: "ready", FACTS: json.dumps(facts)})
+            self.api.create_volume(f"coder-ready-{key}", labels={KIND: "ready", FACTS: json.dumps(facts)} | home)
             return CachedVolume(volume["Name"], volume["Mountpoint"], facts)
 
     def _discard_abandoned(self, prefix: str, published: CachedVolume | None) -> None:

@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import docker
-from docker.errors import APIError, DockerException
+from docker.context import ContextAPI
+from docker.context.config import get_current_context_name
+from docker.errors import APIError, DockerException, NotFound
+from docker.utils.config import find_config_file
 from requests import RequestException
 
 from sandbox.errors import EngineUnavailable, SandboxError
@@ -25,11 +28,26 @@ def how_to_get_an_engine(error: Exception) -> str:
     return "Start it with `sudo systemctl start docker`, or install it: https://docs.docker.com/engine/install/"
 
 
+def chosen_engine() -> str:
+    """Names it for a message. docker-py would take an unknown context to mean the default socket."""
+    if host := os.environ.get("DOCKER_HOST"):
+        return host
+    name = os.environ.get("DOCKER_CONTEXT") or get_current_context_name() or "default"
+    # With no settings file, docker-py looks for contexts in the working folder, which is the project's.
+    if name != "default" and not (find_config_file() and (context := ContextAPI.get_context(name)) and context.Host):
+        raise EngineUnavailable(
+            f"The Docker context {name!r} was not found, and coder uses no other engine in its place.\n"
+            "Pick one from `docker context ls` with `docker context use NAME`, and check DOCKER_CONTEXT."
+        )
+    return f"the Docker context {name!r}"
+
+
 def connect() -> docker.APIClient:
+    where = "the current Docker context"
     try:
+        where = chosen_engine()
         return docker.from_env(timeout=API_SECONDS).api
     except (DockerException, RequestException) as error:
-        where = os.environ.get("DOCKER_HOST") or "the current Docker context"
         raise EngineUnavailable(
             f"No Docker engine answers at {where}, and coder runs nothing outside a sandbox.\n"
             + how_to_get_an_engine(error)
@@ -69,9 +87,18 @@ def discard_container(api: docker.APIClient, container: str) -> None:
         api.remove_container(container, v=True, force=True)
 
 
+def abandoned_containers(api: docker.APIClient, label: str = OWNER) -> Iterator[str]:
+    """Not a user's container that merely inherits the labels of an image that coder saved."""
+    for container in api.containers(all=True, filters={"label": label, "status": "created"}):
+        if owner_is_dead(labels := container["Labels"]):
+            with suppress(NotFound):
+                inherited = api.inspect_image(container["ImageID"])["Config"].get("Labels") or {}
+                if any(labels.get(name) != inherited.get(name) for name in (KIND, OWNER)):
+                    yield container["Id"]
+
+
 def sweep(api: docker.APIClient) -> None:
     """Remove what a killed process made and never started. A started container ends with its stream."""
     with suppress(DockerException, RequestException):
-        for container in api.containers(all=True, filters={"label": OWNER, "status": "created"}):
-            if owner_is_dead(container["Labels"]):
-                discard_container(api, container["Id"])
+        for container in abandoned_containers(api):
+            discard_container(api, container)

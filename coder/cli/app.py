@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from coder.cli import machine, policy, tasks, work
+from coder.cli import gc, machine, policy, tasks, work
 
 app = typer.Typer(
     name="coder",
@@ -20,7 +20,7 @@ for command in (work.fix, work.resume, work.review, tasks.diff, tasks.approve, t
     app.command()(command)
 app.command("list")(tasks.list_tasks)
 app.command(context_settings={"allow_interspersed_args": False})(machine.run)
-for command in (policy.init, policy.trust, machine.doctor, machine.demo):
+for command in (policy.init, policy.trust, machine.doctor, machine.demo, gc.gc):
     app.command()(command)
 
 policy_app = typer.Typer(help="Inspect the project's policy.", no_args_is_help=True, rich_markup_mode=None)
