@@ -20,7 +20,7 @@ from sandbox.environment import Environment
 from sandbox.errors import SandboxError
 from sandbox.guest.layout import ABSENT, FOLDER, HOME, LAYERS, REGULAR, SNAPSHOT, WORKSPACE
 from sandbox.records import FileRecord
-from sandbox.session import BULK_SECONDS, Sandbox
+from sandbox.session import BULK_SECONDS, Completed, Sandbox
 
 HOSTS = b"127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
 # A colon separates a bind's parts, and the engine's JSON cannot carry bytes that are not UTF-8.
@@ -45,6 +45,18 @@ class DraftPlan:
         return itertools.chain(self.files(), [repository.base_changes(self.base)] if self.base else [])
 
 
+class BehindBase(Sandbox):
+    """Its git is still at the snapshot. Catching up rewrites the whole index, so it waits for the first command."""
+
+    _behind = True
+
+    def run(self, *arguments: Any, **options: Any) -> Completed:
+        if self._behind:
+            self._behind = False
+            repository.move_base(self)
+        return super().run(*arguments, **options)
+
+
 def launch(
     api: docker.APIClient, environment: Environment, plan: DraftPlan, limits: Confinement, *, overlay: bool = True
 ) -> Sandbox:
@@ -60,12 +72,7 @@ def launch(
             if not overlay:
                 raise
             sandbox = launcher.on_copy()
-    with ExitStack() as on_failure:
-        on_failure.enter_context(sandbox)
-        if plan.base:
-            repository.move_base(sandbox)
-        on_failure.pop_all()
-    return sandbox
+    return BehindBase(sandbox.stream, sandbox.container) if plan.base else sandbox
 
 
 @dataclass(frozen=True)
