@@ -32,3 +32,4 @@ format: install
 
 bench: install
 	$(BIN)/python -m benchmarks.step_time
+	$(BIN)/python -m benchmarks.tunnel

@@ -30,11 +30,15 @@ def approve(task: Task, digest: str, *, unverified: bool) -> Committed:
             f"That is not the digest of task {task.id}'s present change, so nothing was committed.\n"
             f"Run `coder review {task.id}` to see the change and its digest."
         )
-    if state.delivery:
+    if state.delivery and task.checkout.resolve(f"refs/heads/{state.delivery.branch}"):
         return state.delivery
-    if state.doubt and not unverified:
+    if state.doubt and not unverified and not state.delivery:
         raise CoderError(f"Nothing was committed: {state.doubt}. To commit it anyway, add --unverified.")
-    if not state.approval or state.approval.digest != task.digest:
+    if (
+        not state.approval
+        or state.approval.digest != task.digest
+        or not task.checkout.resolve(f"{state.approval.commit}^{{commit}}")
+    ):
         base, parent = state.base, state.base.commit
         if base.tree != base.commit_tree:
             message = f"Uncommitted work from before {state.started.issue.key}\n"

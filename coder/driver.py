@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import Literal
 
 from coder.agent import prompts
+from coder.agent.calls import result
 from coder.agent.consult import Consultation
 from coder.agent.loop import run_agent
 from coder.agent.narrowing import narrowed
 from coder.errors import UsageError, explain
 from coder.issues.issue import Issue, parse_issue
 from coder.issues.local import find_issue
-from coder.journal.events import Answered, Asked, Event, Halted, Resumed, Started, Told
+from coder.journal.events import Answered, Asked, Event, Halted, Outcome, Resumed, Started, Told
 from coder.journal.store import Journal
 from coder.locks import task_lock
 from coder.models.messages import Model
@@ -32,11 +33,11 @@ from coder.proposal.checkout import Checkout
 from coder.proposal.start import find_base
 from coder.proposal.view import View
 from coder.settings import Settings, stop_confirming_writes
-from coder.task import STOPPED, Task, new_task_id, task_store
+from coder.task import STOPPED, Task, new_task_id, result_line, task_store
 from coder.tools.registry import TOOLS
 from coder.ui.consent import require_consent
 from coder.ui.live import LiveView
-from coder.ui.text import has_terminal, warn
+from coder.ui.text import can_review, has_terminal, warn
 from policies.document import read_ceiling
 from policies.load import tighten
 from policies.paths import PathRules
@@ -75,7 +76,7 @@ def batch_exit_code(driver: "Driver", project: Project, issues: list[Issue], req
     codes = []
     try:
         for issue in issues:
-            codes.append(driver.fix(project, issue, request).exit_code)
+            codes.append(driver.attempt(project, issue, request))
             if driver.interrupted:
                 break
     except KeyboardInterrupt:
@@ -94,10 +95,22 @@ class Driver:
     def _model(self) -> Model:
         return open_model(self._settings)
 
-    def fix(self, project: Project, issue: Issue, request: Request) -> Task:
+    def attempt(self, project: Project, issue: Issue, request: Request) -> int:
+        """An issue that fails before its task exists still gets its line, and the batch goes on."""
+        task_id = new_task_id()
+        try:
+            return self._fix(task_id, project, issue, request).exit_code
+        except Exception as error:
+            if not (explained := explain(error)) or explained[1] == UsageError.exit_code:
+                raise
+            warn(f"coder: {explained[0]}")
+            if self._json:
+                print(json.dumps(result_line(task_id, issue.key, "failed", explained[0])), flush=True)
+            return explained[1]
+
+    def _fix(self, task_id: str, project: Project, issue: Issue, request: Request) -> Task:
         checkout, policy, model = project.checkout, self._with_limits(project.policy, request.limits, {}), self._model
         require_consent(project, can_ask=has_terminal())
-        task_id = new_task_id()
         view = LiveView()
         with task_lock(task_id):
             with view.showing(), ThreadPoolExecutor(1) as meanwhile:
@@ -174,6 +187,10 @@ class Driver:
         events.append(Resumed(policy=policy, unattended=unattended, budget_flags=state.budget_flags | limits))
         if policy.paths != state.policy.paths:
             events += narrowed(task, PathRules(policy.paths))
+        if message and not state.question:
+            # The message may be about exactly what the model had asked for.
+            skipped = Outcome(text="Not run, or interrupted and rolled back: the user has sent a message.", ok=False)
+            events += [result(call, "", skipped) for call in state.pending]
         if message:
             events.append(Told(by="user", text=message))
         if state.tool_calls and not (state.messages[-1].text == prompts.RESET and not state.pending):
@@ -228,7 +245,7 @@ class Driver:
             print(json.dumps(task.result()), flush=True)
             if task.state.status == "failed":
                 warn(f"coder: {task.state.reason}")
-        elif task.state.status == "proposed" and has_terminal() and not self.interrupted:
+        elif task.state.status == "proposed" and can_review() and not self.interrupted:
             self.review(task)
         else:
             from coder.ui.review import show_standing

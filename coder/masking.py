@@ -11,7 +11,10 @@ from typing import Any
 from policies.paths import PathRules
 
 MASK = "[masked by coder]"
-SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)(PASS|PAT|AUTH|DSN)($|_)", re.IGNORECASE)
+SECRET_NAME = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSW(OR)?D|CREDENTIALS?|(^|_)(PASS|PAT|AUTH|DSN))(_(\d+|ID|BASE|PROD|DEV|TEST))?$",
+    re.IGNORECASE,
+)
 ASSIGNMENT = re.compile(r"""^[ \t]*(?:export )?(\w+)[ \t]*=[ \t]*(?:"(.*)"|'(.*)'|(\S*))""", re.MULTILINE)
 URL_LOGIN = re.compile(r"://(?:[^/@\s:]*:([^/@\s]+)|([^/@\s:]{20,}))@")
 MAX_FILE = 1 << 20

@@ -14,6 +14,7 @@ from coder.journal.events import EVENT_TYPES, Event, Started
 from coder.journal.state import State
 from coder.journal.store import Journal, TaskRow
 from coder.masking import Masker, known_secrets
+from coder.models.messages import Tokens
 from coder.proposal.checkout import Checkout
 from coder.proposal.delivery import digest
 from coder.proposal.objects import EMPTY_TREE, ObjectStore
@@ -33,6 +34,18 @@ def task_store(task_id: str, checkout: Checkout) -> ObjectStore:
 
 def masker_for(started: Started) -> Masker:
     return Masker(known_secrets(Path(started.root), Path(started.git_dir), PathRules(started.policy.paths)))
+
+
+def usage(steps: int, tokens: Tokens) -> dict[str, float | None]:
+    counts = {"input_tokens": tokens.input, "cached_tokens": tokens.cached, "output_tokens": tokens.output}
+    return {"steps": steps, **counts, "usd": None}
+
+
+def result_line(task_id: str, key: str, status: str, reason: str) -> dict[str, Any]:
+    """What `--json` prints for a task that has done nothing."""
+    nothing: dict[str, Any] = {"digest": None, "files": [], "verified": False, "reproduced": False}
+    line = {"task": task_id, "issue": key, "status": status, "reason": reason, **nothing}
+    return line | dict.fromkeys(("summary", "branch", "question")) | {"usage": usage(0, Tokens())}
 
 
 class Task:
@@ -117,29 +130,25 @@ class Task:
         """The change that a question about a write or an install is about."""
         question = self.state.question
         if question and question.tree:
-            return self.store.patch(self.state.setup_tree, question.tree)
+            return self.store.readable_patch(self.state.setup_tree, question.tree)
         held = question.held.checkpoint if question and question.topic == "write" and question.held else None
-        return self.store.patch(self.state.tree, held.tree) if held else b""
+        return self.store.readable_patch(self.state.tree, held.tree) if held else b""
 
     def result(self) -> dict[str, Any]:
         """The line that `--json` prints."""
         state = self.state
-        return {
-            "task": self.id,
-            "issue": state.started.issue.key,
-            "status": state.status,
-            "reason": state.reason,
+        question = state.question if state.status == "waiting" else None
+        return result_line(self.id, state.started.issue.key, state.status, state.reason) | {
             "digest": self.digest,
             "files": self.files(),
             "verified": state.doubt is None,
             "reproduced": bool(state.evidence and state.evidence.reproduced_by),
             "summary": state.proposal and state.proposal.summary,
             "branch": state.delivery and state.delivery.branch,
-            "usage": {
-                "steps": state.steps,
-                "input_tokens": state.tokens.input,
-                "cached_tokens": state.tokens.cached,
-                "output_tokens": state.tokens.output,
-                "usd": None,
+            "question": question
+            and {
+                **question.model_dump(include={"topic", "subject", "reason"}),
+                "patch": self.held_patch().decode(errors="replace"),
             },
+            "usage": usage(state.steps, state.tokens),
         }

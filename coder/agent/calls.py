@@ -21,7 +21,7 @@ from coder.tools.files import WritingTool
 from coder.tools.history import History
 from coder.tools.registry import Ask, Finish, parse_call
 from coder.tools.shell import Run
-from sandbox.errors import SandboxLost
+from sandbox.errors import FileProblem, SandboxLost
 
 MAX_REPAIRS = 2
 LISTED_REFUSALS = 10
@@ -64,13 +64,15 @@ class Calls:
                 executed = self.task.state.held or self._execute(tool)
                 outcome = self._confirm(executed, f"{tool.name} {label}")
                 outcome = add_notes(outcome, offer_grants(self.consultation, executed, label))
-        except ToolError as error:
+        except (ToolError, FileProblem) as error:
             outcome = Outcome(text=str(error), ok=False)
         return [result(call, label, outcome)]
 
     def _execute(self, tool: SandboxTool) -> Outcome:
         state = self.task.state
         if isinstance(tool, Run):
+            if state.begun:
+                raise ToolError(prompts.INTERRUPTED)
             offer_install(self.consultation, self.workbench, self.draft)
             self.consultation.authorize(tool.command)
         if isinstance(tool, WritingTool) and (reason := tool.refusal(self.draft)):
@@ -115,7 +117,11 @@ class Calls:
     def _finish(self, call: ToolCall, tool: Finish) -> list[Event]:
         state = self.task.state
         if state.write_failed:
-            raise ToolError("Not finished: an edit in this reply failed. Deal with it, then call `finish` again.")
+            raise ToolError(
+                "Not finished: an edit in this reply failed or was undone. Deal with it, then call `finish` again."
+            )
+        if state.user_has_spoken:
+            raise ToolError("Not finished: the user has sent a message. Deal with it, then call `finish` again.")
         test_command = (tool.test_command or "").strip() or None
         events: list[Event] = []
         seconds = 0.0
@@ -124,8 +130,7 @@ class Calls:
             if test_command:
                 self.consultation.authorize(test_command)
             began = time.monotonic()
-            deadline = began + Budget(state).seconds_left
-            verifier = Verifier(self.task.store, state.base.tree, self.workbench.launch, self.activity, deadline)
+            verifier = Verifier(self.workbench, state.base.tree, self.activity, Budget(state).seconds_left)
             evidence = verifier.verify(state.tree, test_command, state.policy.checks.commands or ())
             seconds = time.monotonic() - began
             events.append(Verified(evidence=evidence))

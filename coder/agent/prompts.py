@@ -23,6 +23,7 @@ for something forbidden, `finish` and say why."""
 
 NUDGE = "Your reply had no tool call. Go on with a tool, or call `finish` if you are done."
 RESET = "The sandbox is new. Your changes to the project are there; ignored files and /tmp were reset."
+INTERRUPTED = "This command was interrupted, and what it changed was rolled back. Run it again if you still need it."
 LISTED_ENTRIES = 60
 
 

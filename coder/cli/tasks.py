@@ -50,7 +50,7 @@ def diff(task: TaskName = None) -> None:
         if state.status == "discarded":
             raise CoderError(f"Task {found.id} was discarded, and its draft with it. `coder list` shows the others.")
         if sys.stdout.isatty():
-            say(found.store.patch(state.base.tree, state.tree).decode(errors="surrogateescape").rstrip("\n"))
+            say(found.store.readable_patch(state.base.tree, state.tree).decode(errors="surrogateescape").rstrip("\n"))
         else:
             sys.stdout.buffer.write(found.store.patch(state.base.tree, state.tree, "--binary"))
 

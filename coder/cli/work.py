@@ -90,10 +90,10 @@ def review(task: TaskName = None) -> None:
     """Show a task's evidence and diff, and decide on it."""
     from coder.ui.review import print_lines, show_change
     from coder.ui.summary import next_steps
-    from coder.ui.text import has_terminal
+    from coder.ui.text import can_review
 
-    with open_task(task, lock=has_terminal()) as found:
-        if has_terminal() and found.state.has_changes and found.state.status not in ("committed", "discarded"):
+    with open_task(task, lock=can_review()) as found:
+        if can_review() and found.state.has_changes and found.state.status not in ("committed", "discarded"):
             from coder.driver import Driver
             from coder.settings import load_settings
 

@@ -32,6 +32,7 @@ class State:
         self.messages = [Message(role="user", text=started.brief)]
         self.pending: deque[ToolCall] = deque()
         self._queued: list[Message] = []
+        self.user_has_spoken = False  # since the model's last request
         self.silent_replies = 0
         self.write_failed = False  # in the present reply
         self.failed_verifications = 0
@@ -46,6 +47,7 @@ class State:
         self.answers: dict[tuple[str, str], Answered] = {}
         self.held: Outcome | None = None
         self.begun = False
+        self._interrupted = False
         self.reached: set[str] = set()
 
         self.proposal: events.Proposed | None = None
@@ -79,10 +81,12 @@ class State:
             case events.Resumed():
                 self.policy, self.unattended, self.budget_flags = event.policy, event.unattended, event.budget_flags
                 self._set("running", "")
+                self._interrupted = self.begun and not self.held and self.pending[0].name == "run"
                 self.silent_replies = min(self.silent_replies, 1)
             case events.Told():
                 self._queued.append(Message(role="user", text=event.text))
                 if event.by == "user":
+                    self.user_has_spoken = True
                     self.silent_replies = self.failed_verifications = 0
             case events.Replied():
                 self._take_reply(event)
@@ -96,7 +100,7 @@ class State:
                 self._queued.append(Message(role="user", text=event.note))
             case events.Reverted():
                 self.checkpoint = event.checkpoint
-                self.question, self.answers, self.held = None, {}, None
+                self.question, self.answers, self.held, self.begun = None, {}, None, False
             case Asked():
                 self.question, self.held = event, event.held or self.held
                 self._set("waiting", f"{event.topic}: {event.subject}")
@@ -137,7 +141,7 @@ class State:
         self.messages.append(message)
         self.pending.extend(message.calls)
         self.silent_replies = 0 if message.calls else self.silent_replies + 1
-        self.write_failed = False
+        self.write_failed = self.user_has_spoken = False
         self.proposal = None
 
     def _take_answer(self, event: Answered) -> None:
@@ -157,7 +161,8 @@ class State:
         self.tool_calls += 1
         self.seconds += event.outcome.seconds
         self.checkpoint = event.outcome.checkpoint or self.checkpoint
-        self.write_failed |= event.tool in WRITING_TOOLS and not event.outcome.ok
+        self.write_failed |= (event.tool in WRITING_TOOLS and not event.outcome.ok) or self._interrupted
+        self._interrupted = False
         if event.tool == "run":
             self.last_command = event
         self._hosts_once -= self.reached

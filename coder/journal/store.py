@@ -84,13 +84,12 @@ class Journal:
     def find(self, repository: str, name: str | None) -> TaskRow:
         """By issue key or the start of an id. With no name, the repository's latest."""
         tasks = self.tasks(repository)
-        kept = [task for task in tasks if task.status != "discarded"] or tasks
         if name is None:
-            if kept:
-                return kept[0]
+            if tasks:
+                return tasks[0]
             raise UsageError("This repository has no task yet. Start one with `coder fix ISSUE`.")
         wanted = name.removeprefix("#").lower()
-        by_key = [task for task in kept if task.key.lower() in (wanted, f"issue-{wanted}")]
+        by_key = [task for task in tasks if task.key.lower() in (wanted, f"issue-{wanted}")]
         by_id = [task for task in tasks if len(wanted) >= 4 and task.id.startswith(wanted)]
         if by_key or len(by_id) == 1:
             return (by_key or by_id)[0]

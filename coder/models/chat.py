@@ -48,7 +48,8 @@ class Assembly:
 
     def __init__(self) -> None:
         self.fields: Json = {"content": ""}
-        self.calls: dict[int, Json] = {}
+        self.calls: list[Json] = []
+        self._open_calls: dict[int | None, Json] = {}
         self.facts: Json = {}
         self.finished = False
 
@@ -67,10 +68,13 @@ class Assembly:
 
     def _add_to_call(self, piece: Json) -> None:
         function = piece.get("function") or {}
-        index = piece.get("index")
-        if index is None:  # then a name starts a new call
-            index = len(self.calls) - (not function.get("name"))
-        call = self.calls.setdefault(index, {"id": "", "name": "", "arguments": "", "native": {}})
+        call = self._open_calls.get(index := piece.get("index"))
+        # Some servers give no index, or the same one to every call. Then a name with a new id starts the next.
+        if call is None or (
+            function.get("name") and call["name"] and (index is None or piece.get("id") not in (None, "", call["id"]))
+        ):
+            call = self._open_calls[index] = {"id": "", "name": "", "arguments": "", "native": {}}
+            self.calls.append(call)
         call["id"] = piece.get("id") or call["id"]
         call["name"] = function.get("name") or call["name"]
         arguments = function.get("arguments") or ""
@@ -80,7 +84,7 @@ class Assembly:
 
     def reply(self, model: str, position: int, request_size: int) -> Reply:
         calls: dict[str, ToolCall] = {}
-        for number, call in enumerate(self.calls.values()):
+        for number, call in enumerate(self.calls):
             if not call["id"] or call["id"] in calls:
                 call["id"] = f"call_{position}_{number}"
             calls[call["id"]] = ToolCall(**call)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from coder.masking import MASK
 from coder.proposal.objects import SUBMODULE, Entry, join, leaf, subtree
 from coder.proposal.view import View
 from policies.gate import fold, link_fault
@@ -52,17 +53,19 @@ class Gate:
         known = self._view.file(self._tree, path)
         if record.mode == known.mode == ABSENT or (record == known and size <= MAX_FILE):
             return None
-        if reason := self._view.refusal(self._tree, path) or self._content_fault(record, size):
+        if reason := self._view.refusal(self._tree, path) or self._content_fault(record, size, known):
             self._refusals[path] = reason
             return None
         return path, None if record.mode == ABSENT else self._view.stored_entry(self._tree, record)
 
     @staticmethod
-    def _content_fault(record: FileRecord, size: int) -> str | None:
+    def _content_fault(record: FileRecord, size: int, known: FileRecord) -> str | None:
         if record.mode == SPECIAL:
             return "not a regular file or a link"
         if size > MAX_FILE:
             return f"larger than {MAX_FILE >> 20} MiB"
+        if MASK.encode() in record.data and MASK.encode() not in known.data:
+            return f"{MASK} stands for a secret, so change only the text around it"
         if record.mode == LINK and os.path.basename(fold(record.path)).startswith(".git"):
             return "git does not accept its own files as links"
         return None

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import tempfile
 import threading
@@ -19,6 +20,8 @@ from sandbox.guest.layout import FOLDER
 
 SUBMODULE = 0o160000
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+CONTROL_BYTES = bytes([*range(1, 9), *range(14, 32)])
+BINARY_NOTE = b"\nBinary file: its content is NOT shown.\n"
 
 
 class Entry(NamedTuple):
@@ -46,6 +49,11 @@ def leaf(entry: Entry | None) -> Entry | None:
 
 def raw_name(name: str) -> bytes:
     return name.encode(errors="surrogateescape")
+
+
+def is_binary(data: bytes) -> bool:
+    """UTF-16, and text with a stray NUL, are not."""
+    return b"\0" in data and len(data) - len(data.translate(None, CONTROL_BYTES)) > len(data) // 25
 
 
 class ObjectStore:
@@ -166,6 +174,11 @@ class ObjectStore:
             "-r", "-p", "-M", *options, old, new, stdout_as_string=False, strip_newline_in_stdout=False
         )
         return output
+
+    def readable_patch(self, old: str, new: str) -> bytes:
+        """For people. Git calls a file binary over one NUL, which would hide a script's whole change."""
+        sections = re.split(rb"(?m)^(?=diff --git )", self.patch(old, new, "--text"))
+        return b"".join(s.partition(b"\n--- ")[0] + BINARY_NOTE if is_binary(s) else s for s in sections)
 
     def close(self) -> None:
         """End the reading process. The next read starts another."""

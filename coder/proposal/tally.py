@@ -1,7 +1,9 @@
 """Reads what a test runner printed: how many tests ran, and which failed."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+
+from coder.frozen import Frozen
 
 ESCAPES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
@@ -27,7 +29,7 @@ FAILURES = re.compile(
     r"""^(?:
       FAILED\ (\S+::.+?)(?:\ -\ .*)?                         # pytest
     | (?:FAIL|ERROR):\ (\S+\ \((?!unittest\.loader).*)       # unittest
-    | test\ (.+)\ \.\.\.\ FAILED                             # cargo test
+    | test\ (\S+)\ \.\.\.\ FAILED                            # cargo test
     | ----\ (.+)\ stdout\ ----                               # cargo test -q
     | \ *---\ FAIL:\ (\S+).*                                 # go test
     | \ *not\ ok\ \d+\ -\ (.+)                               # TAP, node --test
@@ -36,18 +38,32 @@ FAILURES = re.compile(
     )$""",
     re.MULTILINE | re.VERBOSE,
 )
+PASSES = re.compile(r"^(?:PASSED (\S+::.+)|test (\S+) \.\.\. ok)$", re.MULTILINE)  # pytest -rp, cargo test
 # A file of tests that could not even be loaded, or a test that could not start.
 LOAD_ERRORS = re.compile(r"^(?:ERROR (\S+)(?: - .*)?|ERROR: (\S+) \(unittest\.loader.*)$", re.MULTILINE)
 MISSING_NAME = re.compile(r"^(?:E +)?(?:ImportError|ModuleNotFoundError)\b", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(Frozen):
     passed: int
     failed: int
     failures: frozenset[str]
     load_errors: frozenset[str]
     import_errors: int
+    passes: frozenset[str]  # empty where the runner does not name them
+
+    @property
+    def ran(self) -> int:
+        return self.passed + self.failed - len(self.load_errors)
+
+    @property
+    def problems(self) -> frozenset[str]:
+        return self.failures | self.load_errors
+
+    def test_names(self) -> Counter[str]:
+        """Without file and parameters, so that a test which moved is still the same one."""
+        tests = {name.partition("[")[0] for name in self.passes | self.failures}
+        return Counter(name.rpartition("::")[2] for name in tests)
 
 
 def names(pattern: re.Pattern[str], output: str) -> frozenset[str]:
@@ -68,5 +84,6 @@ def read_tally(output: str) -> Tally:
         failed=sum(count for word, count in counts if not word.startswith("pass")),
         failures=names(FAILURES, output),
         load_errors=names(LOAD_ERRORS, output),
+        passes=names(PASSES, output),
         import_errors=len(MISSING_NAME.findall(output)),
     )

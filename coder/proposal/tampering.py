@@ -39,6 +39,7 @@ def lost_tests(store: ObjectStore, changes: Iterable[Change]) -> list[str]:
         return Counter(match[match.lastindex or 0].decode(errors="replace") for match in DEFINITION.finditer(source))
 
     findings = []
+    switches: dict[str, int] = {}
     removed: list[tuple[str, str]] = []
     added: Counter[str] = Counter()
     for path, old, new in changes:
@@ -48,9 +49,11 @@ def lost_tests(store: ObjectStore, changes: Iterable[Change]) -> list[str]:
         removed += [(path, name) for name in (tests_in(before) - tests_in(after)).elements()]
         if is_collected(path):
             added += tests_in(after) - tests_in(before)
-        affects_existing = old is not None or path.endswith("conftest.py")
-        if affects_existing and len(SWITCHED_OFF.findall(after)) > len(SWITCHED_OFF.findall(before)):
+        switches[path] = len(SWITCHED_OFF.findall(after)) - len(SWITCHED_OFF.findall(before))
+        if switches[path] > 0 and (old is not None or path.endswith("conftest.py")):
             findings.append(f"{path} now skips or deselects a test")
+    if removed and not findings and sum(switches.values()) > 0:
+        findings.append(f"{max(switches, key=switches.__getitem__)} skips a test, and tests were moved")
     for path, name in removed:
         added[name] -= 1
         if added[name] < 0:

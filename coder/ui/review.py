@@ -25,7 +25,7 @@ def show_standing(task: Task) -> None:
 def show_change(task: Task) -> None:
     print_lines(describe(task, every_file=True))
     if task.state.has_changes and task.state.status != "discarded":
-        output.print(render_patch(task.store.patch(task.state.base.tree, task.state.tree)))
+        output.print(render_patch(task.store.readable_patch(task.state.base.tree, task.state.tree)))
 
 
 def review(task: Task) -> str | None:

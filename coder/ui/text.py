@@ -43,5 +43,10 @@ def has_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
+def can_review() -> bool:
+    """The diff goes to stdout, and nobody may approve what they were not shown."""
+    return has_terminal() and sys.stdout.isatty()
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

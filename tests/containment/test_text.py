@@ -39,3 +39,13 @@ def test_known_secrets_reach_neither_the_model_nor_the_journal(project, model):
     assert result["files"] == []
     assert "planted" not in json.dumps(model.requests)
     assert not [path for path in project.home.rglob("*") if path.is_file() and b"planted" in path.read_bytes()]
+
+
+def test_a_nul_does_not_hide_a_change_and_a_binary_is_called_one(project, model):
+    model.script([run(r"printf '# \0\nunseen()\n' >> calc.py; cp /bin/true tool"), finish()])
+    project.fix()
+
+    shown = project.coder("review").stdout
+
+    assert "+unseen()" in shown
+    assert shown.count("content is NOT shown") == 1

@@ -78,3 +78,12 @@ def test_remembering_stops_the_questions_and_no_color_is_honoured(project, model
     assert not re.search(r"\x1b\[(\d+;)*(3\d|9[0-7])(;\d+)*m", shown)
     assert project.git("branch", "--list", "coder/*") == ""
     assert project.json("fix", "317")["status"] == "proposed"
+
+
+def test_a_message_reaches_the_model_even_if_it_was_about_to_finish(project, model):
+    model.script([FIX, finish()], finish())
+    assert "+    return a + b" in project.json("fix", "317", expect=3)["question"]["patch"]
+
+    project.json("resume", "--answer", "yes", "-m", "Also the docs")
+
+    assert model.requests[-1]["messages"][-1]["content"] == "Also the docs"

@@ -39,6 +39,7 @@ def test_a_fix_is_proposed_verified_and_committed_without_touching_the_checkout(
         "reproduced": True,
         "summary": "add used minus.",
         "branch": None,
+        "question": None,
         "usage": {},
     }
     assert (result["usage"]["steps"], result["usage"]["cached_tokens"], result["usage"]["output_tokens"]) == (3, 9, 30)
@@ -62,6 +63,9 @@ def test_a_fix_is_proposed_verified_and_committed_without_touching_the_checkout(
     kinds = [event["kind"] for event in project.events()]
     assert (kinds.count("model_call"), kinds.count("tool_call"), kinds.count("verdict")) == (3, 6, 2)
     assert kinds[-4:] == ["tool_call", "proposal", "approval", "commit"]
+    project.git("-c", "core.hooksPath=none", "branch", "-D", "coder/ISSUE-317-2")
+    assert project.coder("approve", "--digest", result["digest"]).stdout == first
+    assert project.git("rev-parse", "coder/ISSUE-317-2") in first
     assert "committed" in project.coder("list").stdout
     assert "verified in a fresh sandbox" in project.coder("log").stdout
 
@@ -87,6 +91,7 @@ def test_bad_calls_go_back_to_the_model(project, model):
             call("read", path="missing.py"),
             call("read", path="tests"),
             call("search", pattern="("),
+            call("search", pattern="x" * 200_000),
             run("git push origin main"),
             run("frobnicate"),
             write("../outside", "x"),
@@ -106,6 +111,7 @@ def test_bad_calls_go_back_to_the_model(project, model):
         "No such file",
         "Is a folder",
         "unclosed group",
+        "too long",
         "Refused",
         "Nobody is there",
         "outside the project",
@@ -182,6 +188,7 @@ def test_a_batch_prints_a_line_a_task_and_discard_deletes_the_draft(project, mod
     assert (first["status"], second["status"]) == ("proposed", "waiting")
     project.coder("discard", "ISSUE-317")
     assert not (project.home / "state/tasks" / first["task"]).exists()
+    project.coder("discard")
     project.coder("approve", first["task"], "--digest", first["digest"], "--unverified", expect=1)
     project.coder("resume", first["task"], expect=2)
 

@@ -89,8 +89,8 @@ def test_ctrl_c_stops_cleanly_and_keeps_the_draft(project, model, docker_api):
 
 def test_kill_9_leaves_no_container_and_resume_has_the_files_and_stashes(project, model, docker_api):
     model.script(
-        [NEW_TEST, FIX, run("git stash push -q calc.py && touch mark.log")],
-        run("if [ -e mark.log ]; then touch half.txt; sleep 600; fi"),
+        [NEW_TEST, FIX, run("git stash push -q calc.py")],
+        run("touch half.txt; sleep 600"),
         [run("git stash pop -q"), finish(TESTS)],
     )
     process = project.start("fix", "317", "--draft")
@@ -103,6 +103,7 @@ def test_kill_9_leaves_no_container_and_resume_has_the_files_and_stashes(project
     assert "stopped" in project.coder("list").stdout
     result = project.json("resume")
     assert (result["files"], result["reproduced"]) == (["calc.py", "tests/test_calc.py"], True)
+    assert "rolled back" in model.results[-1]
     assert "were reset" in json.dumps(model.requests[-1])
 
 

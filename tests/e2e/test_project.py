@@ -102,7 +102,7 @@ def test_set_up_runs_once_and_cannot_alter_tracked_files(project, docker_api):
 def test_a_failed_set_up_spends_no_token(project, model):
     project.policy('[setup]\ncommands = ["echo no such package; exit 3"]\n')
 
-    message = project.coder("fix", "317", "--draft", expect=1).stderr
+    message = project.fix(expect=1)["reason"]
 
     assert "no such package\n" in message
     assert "[setup] commands" in message

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.model_server import edit, finish, run, write
-from tests.support.project import FIX, NEW_TEST, TESTS
+from tests.support.project import FILES, FIX, NEW_TEST, TESTS
 
 BROKEN = "import unittest\n\nclass Old(unittest.TestCase):\n    def test_broken(self):\n        self.fail()\n"
 
@@ -80,3 +80,29 @@ def test_a_test_that_only_fails_to_import_reproduces_nothing(project, model):
     result = project.fix()
 
     assert (result["verified"], result["reproduced"]) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "dodge",
+    [
+        edit("calc.py", "    return", "    if b:\n        raise __import__('unittest').SkipTest\n    return"),
+        edit("tests/test_calc.py", "    def test_two", "    pass\n\nclass Old:\n    def test_two"),
+    ],
+)
+def test_a_failing_test_that_merely_stops_running_is_noticed(project, model, dodge):
+    two = "\n    def test_two(self):\n        self.assertEqual(add(2, 2), 4)\n"
+    project.commit({"tests/test_calc.py": FILES["tests/test_calc.py"] + two})
+    model.script([dodge, finish(TESTS)])
+
+    result = project.fix()
+
+    assert (result["verified"], result["reproduced"]) == (False, False)
+    assert "fewer" in result["reason"]
+
+
+def test_a_command_that_changes_the_tree_has_not_tested_it(project, model):
+    model.script([NEW_TEST, finish(f"sed -i 's/a - b/a + b/' calc.py && {TESTS}")], [FIX, finish(TESTS)])
+
+    assert project.fix()["verified"]
+
+    assert "changed calc.py" in model.results[-1]
