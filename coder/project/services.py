@@ -36,10 +36,14 @@ class Services:
     def __init__(self, site: Site) -> None:
         """Prepares their images, before any model is called."""
         self._site = site
+        self._companions: dict[str, Companion] = {}
+        if not site.policy.services:
+            return
         with engine_errors("prepare a service"):
+            self._base_image = site.environments.base_image()
+            self._runtime = site.environments.runtime(self._base_image)
             self._companions = {name: self._prepare(name, service) for name, service in site.policy.services.items()}
-            if self._companions:
-                self._rehearse()
+            self._rehearse()
 
     def start_beside(self, sandbox: Sandbox) -> None:
         """Returns once each answers on the sandbox's localhost. They end when the sandbox does."""
@@ -57,29 +61,26 @@ class Services:
         passed = state_folder("services") / cache_key(list(map(asdict, self._companions.values())), asdict(limits))
         if not passed.exists():
             site.progress(f"Checking that the services start: {', '.join(self._companions)}")
-            image = site.environments.base_image()
-            container = create_guest(site.api, image, site.environments.runtime(image), limits, mounts=[])
+            container = create_guest(site.api, self._base_image, self._runtime, limits, mounts=[])
             with start_guest(site.api, container, limits) as empty:
                 self.start_beside(empty)
             passed.touch()
 
     def _prepare(self, name: str, service: Service) -> Companion:
-        environments = self._site.environments
-        base_image = environments.base_image()
         if not service.image:
-            image, config = base_image, _in_base_image(None)
+            image, config = self._base_image, _in_base_image(None)
         elif found := self._find_or_pull(name, service.image):
             image, config = found["Id"], found["Config"] or {}
         else:
             stand_in = stand_in_for(service.image)
             assert stand_in, "without one, a failed pull is an error"
-            image, config = self._install(name, base_image, stand_in.setup, "`image`"), _in_base_image(stand_in)
+            image, config = self._install(name, self._base_image, stand_in.setup, "`image`"), _in_base_image(stand_in)
         argv = [*(config.get("Entrypoint") or ()), *(service.command or config.get("Cmd") or ())]
         if not argv:
             raise UsageError(f"{service.image} has no command. Add `command` to [services.{name}] in {POLICY_FILE}.")
         return Companion(
             image=self._install(name, image, service.setup, "`setup`") if service.setup else image,
-            runtime=environments.runtime(base_image),
+            runtime=self._runtime,
             argv=argv,
             user=service.user or config.get("User") or "",
             folder=config.get("WorkingDir") or "",
