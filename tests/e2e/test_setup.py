@@ -7,7 +7,10 @@ import pytest
 
 from sandbox.base_image import base_tag
 
-PYPROJECT = '[build-system]\nrequires = ["hatchling"]\n[project]\nname = "calc"\nversion = "1"\n'
+PYPROJECT = (
+    '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+    '[project]\nname = "calc"\nversion = "1"\n'
+)
 
 
 @pytest.fixture
