@@ -5,11 +5,11 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from threading import Thread
 from typing import Literal
 
 from coder.agent import prompts
@@ -113,7 +113,7 @@ class Driver:
         require_consent(project, can_ask=has_terminal())
         view = LiveView()
         with task_lock(task_id):
-            with view.showing(), ThreadPoolExecutor(1) as meanwhile:
+            with view.showing():
                 view.line(f"{issue.key} from {issue.source}: {issue.title}", "bold")
                 store = task_store(task_id, checkout)
                 try:
@@ -122,7 +122,7 @@ class Driver:
                     view.line(f"Task {task_id}, from {start}, with {model.name}", "dim")
                     if not request.include_uncommitted:
                         # In a large tree this takes longer than the sandbox's start.
-                        meanwhile.submit(mention_uncommitted, checkout, view)
+                        Thread(target=mention_uncommitted, args=(checkout, view), daemon=True).start()
                     files = View.of(checkout, store, base.tree, policy.paths)
                     workbench = Workbench(Site(checkout, files, policy, self._settings, view.progress), base)
                 except BaseException:

@@ -29,9 +29,14 @@ def run_agent(
     hosts = Hosts(task, workbench.site.settings)
     launch = partial(workbench.launch, egress=hosts.egress)
     with Draft(launch, workbench.view, workbench.ignores, state.checkpoint) as draft, suppress(Parked):
+        if state.policy.services:
+            draft.wait()  # one that does not come up must cost no token
         calls = Calls(task, workbench, draft, consultation, hosts, activity)
         while state.status == "running":
-            if state.silent_replies > 1:
+            if attempts := workbench.site.setup_attempts:
+                task.record(*attempts)
+                attempts.clear()
+            elif state.silent_replies > 1:
                 task.record(Halted(status="stopped", reason="the model twice replied with no tool call"))
             elif spent := budget.spent():
                 task.record(Halted(status="stopped", reason=spent))

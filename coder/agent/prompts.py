@@ -41,6 +41,7 @@ def brief(issue: Issue, view: View, tree: str, policy: Policy) -> str:
     for heading, values in (
         ("Read-only", [pattern for pattern in policy.paths.read_only if pattern != "/.coder"]),
         ("Only these may change", ["nothing"] if policy.paths.writable == () else policy.paths.writable),
+        ("Services on localhost", list(policy.services)),
         ("Reachable hosts", policy.network.allow),
     ):
         if values:

@@ -67,7 +67,7 @@ class Replied(Frozen):
 class Judged(Frozen):
     kind: Literal["verdict"] = "verdict"
     subject: str  # a command, path or host
-    about: Literal["command", "path", "host"]
+    about: Literal["command", "path", "host", "set-up host"]
     verdict: Literal["allow", "ask", "deny"]
     reason: str
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from coder.errors import CoderError
 from coder.project.network import Egress
 from coder.project.project import POLICY_FILE
+from coder.project.setup_network import setup_network
 from coder.project.site import Site
 from coder.project.starter import commands_table
 from coder.setup.plan import Plan, detect
@@ -25,10 +26,6 @@ def prepare_environment(site: Site, tree: str, private_to: str | None = None) ->
     """A build that is `private_to` a task is found by no other."""
     policy, view = site.policy, site.view
     plan = detect(view, policy, tree)
-    hosts: dict[str, str] = {}
-
-    def report(host: str, verdict: str, reason: str) -> None:
-        hosts[host] = host if verdict == "allow" else f"{host} (refused: {reason})"
 
     recipe = Recipe(
         project=str(site.checkout.git_dir),
@@ -49,15 +46,13 @@ def prepare_environment(site: Site, tree: str, private_to: str | None = None) ->
         trial_env={**plan.offline_env, **policy.sandbox.env},
         source=tree,
         files=lambda: view.files(tree),
-        confinement=lambda: installer(site, plan, Egress(policy, site.settings, lambda: policy.setup.network, report)),
+        confinement=lambda: installer(site, plan, egress),
     )
     try:
-        environment = site.environments.ensure(recipe, lambda snapshot: view.can_build_on(snapshot, tree))
+        with setup_network(site, "Set-up") as egress:
+            environment = site.environments.ensure(recipe, lambda snapshot: view.can_build_on(snapshot, tree))
     except SetupFailed as failure:
         raise CoderError(explain(failure, plan, detected=policy.setup.commands is None)) from failure
-    finally:
-        if hosts:
-            site.progress(f"Set-up asked for: {', '.join(sorted(hosts.values()))}")
     for command, output in environment.failed_trials.items():
         last_line = output.strip().rpartition("\n")[2]
         site.progress(f"The check `{command}` did not start: {last_line}. Set [checks] or [setup] in {POLICY_FILE}.")

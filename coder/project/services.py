@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from docker.errors import NotFound
@@ -10,16 +10,16 @@ from docker.errors import NotFound
 from coder.errors import CoderError, UsageError
 from coder.home import replace_file, state_folder
 from coder.project.environment import LOG_LINES
-from coder.project.network import Egress
 from coder.project.project import POLICY_FILE
 from coder.project.proxy_settings import proxy_settings
+from coder.project.setup_network import setup_network
 from coder.project.site import Site
 from coder.proposal.objects import EMPTY_TREE
 from policies.schema import Service
 from policies.stand_ins import StandIn, stand_in_for
 from sandbox.base_image import pull
 from sandbox.cache import cache_key
-from sandbox.containers import Confinement, create_guest, start_guest
+from sandbox.containers import Confinement
 from sandbox.engine import engine_errors
 from sandbox.environment import Recipe, SetupFailed
 from sandbox.errors import SandboxError
@@ -43,7 +43,6 @@ class Services:
             self._base_image = site.environments.base_image()
             self._runtime = site.environments.runtime(self._base_image)
             self._companions = {name: self._prepare(name, service) for name, service in site.policy.services.items()}
-            self._rehearse()
 
     def start_beside(self, sandbox: Sandbox) -> None:
         """Returns once each answers on the sandbox's localhost. They end when the sandbox does."""
@@ -54,17 +53,6 @@ class Services:
             except ServiceFailed as failure:
                 problem = f"The service {name} did not come up: {failure}."
                 raise _failure(name, failure.log, problem, SUSPECTS.get(failure.setting, "`user`")) from failure
-
-    def _rehearse(self) -> None:
-        """A task's sandbox starts while the model is already being asked, so new settings are tried beforehand."""
-        site, limits = self._site, self._site.confinement({}, None)
-        passed = state_folder("services") / cache_key(list(map(asdict, self._companions.values())), asdict(limits))
-        if not passed.exists():
-            site.progress(f"Checking that the services start: {', '.join(self._companions)}")
-            container = create_guest(site.api, self._base_image, self._runtime, limits, mounts=[])
-            with start_guest(site.api, container, limits) as empty:
-                self.start_beside(empty)
-            passed.touch()
 
     def _prepare(self, name: str, service: Service) -> Companion:
         if not service.image:
@@ -119,17 +107,13 @@ class Services:
 
     def _install(self, name: str, image: str, commands: tuple[str, ...], setting: str) -> str:
         site = self._site
-        hosts: dict[str, str] = {}
-
-        def report(host: str, verdict: str, reason: str) -> None:
-            hosts[host] = host + f" (refused: {reason})" * (verdict != "allow")
 
         def installer() -> Confinement:
             """Without sandbox.env, which describes the project and is not part of this build's key."""
             from coder.setup.indexes import index_settings
 
             env, files = index_settings()
-            limits = site.confinement({}, Egress(site.policy, site.settings, lambda: site.policy.setup.network, report))
+            limits = site.confinement({}, egress)
             return replace(limits, env=env | proxy_settings()[0], files={**limits.files, **files})
 
         recipe = Recipe(
@@ -143,12 +127,10 @@ class Services:
             confinement=installer,
         )
         try:
-            return site.environments.ensure(recipe, lambda _: True).image
+            with setup_network(site, f"Installing the service {name}") as egress:
+                return site.environments.ensure(recipe, lambda _: True).image
         except SetupFailed as failure:
             raise _failure(name, failure.result.output, str(failure), setting) from failure
-        finally:
-            if hosts:
-                site.progress(f"Installing the service {name} asked for: {', '.join(sorted(hosts.values()))}")
 
 
 def _in_base_image(stand_in: StandIn | None) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """What every sandbox of one task is made from."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import docker
 
 from coder.home import state_folder
+from coder.journal.events import Judged
 from coder.project.network import Egress
 from coder.project.proxy_settings import proxy_settings
 from coder.proposal.checkout import Checkout
@@ -26,6 +27,7 @@ class Site:
     policy: Policy
     settings: Settings
     progress: Callable[[str], None]
+    setup_attempts: list[Judged] = field(default_factory=list)  # they wait here for a task to journal them
 
     @cached_property
     def api(self) -> docker.APIClient:

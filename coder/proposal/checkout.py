@@ -76,4 +76,4 @@ class Checkout:
         return {path: Path(folder) for path, folder in zip(fields[::2], fields[1::2], strict=False)}
 
     def is_dirty(self) -> bool:
-        return bool(self.git.status("--porcelain", "--ignore-submodules=dirty", with_exceptions=False))
+        return bool(self.git.status("--porcelain", "-uno", "--ignore-submodules=dirty", with_exceptions=False))
