@@ -45,7 +45,7 @@ def approve(task: Task, digest: str, *, unverified: bool) -> Committed:
             parent = make_commit(task.checkout, task.store, parent, base.commit_tree, base.tree, message)
         commit = make_commit(task.checkout, task.store, parent, base.tree, state.tree, commit_message(task))
         task.record(Approved(digest=digest.strip().lower(), verified=not state.doubt, commit=commit))
-    assert state.approval
+    assert state.approval and state.approval.commit
     branch = make_branch(task.checkout, state.started.issue.key, state.approval.commit)
     task.record(delivery := Committed(commit=state.approval.commit, branch=branch))
     return delivery

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,14 +13,14 @@ from threading import Thread
 from typing import Literal
 
 from coder.agent import prompts
-from coder.agent.calls import result
 from coder.agent.consult import Consultation
+from coder.agent.finishing import retest
 from coder.agent.loop import run_agent
-from coder.agent.narrowing import narrowed
 from coder.errors import UsageError, explain
 from coder.issues.issue import Issue, parse_issue
 from coder.issues.local import find_issue
-from coder.journal.events import Answered, Asked, Event, Halted, Outcome, Resumed, Started, Told
+from coder.journal.events import Answered, Asked, Halted, Started
+from coder.journal.state import State
 from coder.journal.store import Journal
 from coder.locks import task_lock
 from coder.models.messages import Model
@@ -32,18 +32,16 @@ from coder.project.workbench import Workbench
 from coder.proposal.checkout import Checkout
 from coder.proposal.start import find_base
 from coder.proposal.view import View
+from coder.resuming import Limits, present_policy, resume_events, with_limits
 from coder.settings import Settings, stop_confirming_writes
 from coder.task import STOPPED, Task, new_task_id, result_line, task_store
 from coder.tools.registry import TOOLS
 from coder.ui.consent import require_consent
 from coder.ui.live import LiveView
 from coder.ui.text import can_review, has_terminal, warn
-from policies.document import read_ceiling
-from policies.load import tighten
 from policies.paths import PathRules
 from policies.schema import Policy
 
-Limits = dict[str, float]
 EXIT_PRECEDENCE = (2, 1, 3, 4, 0)
 
 
@@ -70,6 +68,13 @@ def read_issues(references: Sequence[str], message: str | None, root: Path) -> l
 def mention_uncommitted(checkout: Checkout, view: LiveView) -> None:
     if checkout.is_dirty():
         view.line("Your uncommitted changes are not part of it. --include-uncommitted starts from them.", "yellow")
+
+
+def open_workbench(
+    task: Task, state: State, policy: Policy, settings: Settings, progress: Callable[[str], None]
+) -> Workbench:
+    files = View.of(task.checkout, task.store, state.base.tree, policy.paths)
+    return Workbench(Site(task.checkout, files, policy, settings, progress), state.base, state.setup_tree, task.id)
 
 
 def batch_exit_code(driver: "Driver", project: Project, issues: list[Issue], request: Request) -> int:
@@ -109,7 +114,11 @@ class Driver:
             return explained[1]
 
     def _fix(self, task_id: str, project: Project, issue: Issue, request: Request) -> Task:
-        checkout, policy, model = project.checkout, self._with_limits(project.policy, request.limits, {}), self._model
+        checkout, policy, model = (
+            project.checkout,
+            with_limits(project.policy, self._settings, request.limits, {}),
+            self._model,
+        )
         require_consent(project, can_ask=has_terminal())
         view = LiveView()
         with task_lock(task_id):
@@ -150,59 +159,41 @@ class Driver:
 
     def resume(self, task: Task, message: str | None, answer: str | None, unattended: bool, limits: Limits) -> None:
         state = task.state
-        if state.status == "discarded" or (state.delivery and message):
+        if state.status == "discarded" or (state.status == "committed" and message):
             raise UsageError(f"Task {task.id} is {state.status}. Start a new one with `coder fix`.")
         if answer and not state.question:
             raise UsageError(f"Task {task.id} waits for no answer. Leave out --answer.")
         if message or state.status not in ("proposed", "no_change", "committed"):
-            self._go_on(task, message, answer, unattended, limits)
+            self._model  # noqa: B018  # bad settings must stop the command before it records anything
+            task.record(*resume_events(task, self._settings, message, answer, unattended, limits))
+            view = LiveView()
+            with view.showing(), self._halting(task):
+                view.line(f"Resuming task {task.id}: {state.started.issue.title}", "bold")
+                self._work(task, open_workbench(task, state, state.policy, self._settings, view.progress), view)
+        elif state.status == "proposed" and (not state.evidence or state.evidence.pending):
+            self.retest(task)
         self._conclude(task)
+
+    def retest(self, task: Task) -> None:
+        task.stop_checking()
+        policy, view = present_policy(task), LiveView()
+        with view.showing():
+            retest(task, open_workbench(task, task.state, policy, self._settings, view.progress), view.activity)
 
     def review(self, task: Task) -> None:
         from coder.ui.review import review
 
+        comment = None
         try:
-            comment = review(task)
+            comment = review(task, lambda: self.retest(task))
         except KeyboardInterrupt:
             self.interrupted = True
-            task.reload()
             warn(f"\nThe proposal is kept. Come back with: coder review {task.id}")
-        else:
-            if comment:
-                self.resume(task, comment, None, False, {})
-
-    def _go_on(self, task: Task, message: str | None, answer: str | None, unattended: bool, limits: Limits) -> None:
-        state, started = task.state, task.state.started
-        self._model  # noqa: B018  # bad settings must stop the command before it records anything
-        named = task.named_policy
-        # A named file may have been a temporary one. The frozen policy still holds without it.
-        newer = state.policy if named and not named.exists() else Project.open(task.checkout, named).policy
-        policy = self._with_limits(tighten(state.policy, newer), limits, state.budget_flags)
-        events: list[Event] = []
-        if state.question and (answer or (message and state.question.topic == "ask")):
-            explains = answer == "no" or state.question.topic == "ask"
-            events.append(Answered.model_validate({"choice": answer or "yes", "text": (explains and message) or ""}))
-            message = None if explains else message
-        unattended |= state.unattended
-        events.append(Resumed(policy=policy, unattended=unattended, budget_flags=state.budget_flags | limits))
-        if policy.paths != state.policy.paths:
-            events += narrowed(task, PathRules(policy.paths))
-        if message and not state.question:
-            # The message may be about exactly what the model had asked for.
-            skipped = Outcome(text="Not run, or interrupted and rolled back: the user has sent a message.", ok=False)
-            events += [result(call, "", skipped) for call in state.pending]
-        if message:
-            events.append(Told(by="user", text=message))
-        if state.tool_calls and not (state.messages[-1].text == prompts.RESET and not state.pending):
-            events.append(Told(by="coder", text=prompts.RESET))
-        task.record(*events)
-        view = LiveView()
-        with view.showing(), self._halting(task):
-            view.line(f"Resuming task {task.id}: {started.issue.title}", "bold")
-            files = View.of(task.checkout, task.store, state.base.tree, policy.paths)
-            site = Site(task.checkout, files, policy, self._settings, view.progress)
-            workbench = Workbench(site, state.base, state.setup_tree, task.id)
-            self._work(task, workbench, view)
+        finally:
+            task.stop_checking()
+            task.reload()
+        if comment:
+            self.resume(task, comment, None, False, {})
 
     def _work(self, task: Task, workbench: Workbench, view: LiveView) -> None:
         def human(question: Asked) -> Answered:
@@ -218,8 +209,11 @@ class Driver:
             return answer
 
         view.state, task.observer = task.state, view.show
-        consultation = Consultation(task, human if has_terminal() else None, self._settings.confirm_writes)
-        run_agent(task, workbench, self._model, consultation, view.activity)
+        consultation = Consultation(
+            task, human if has_terminal() else None, self._settings.confirm_writes, can_review() and not self._json
+        )
+        with view.steering():
+            run_agent(task, workbench, self._model, consultation, view)
 
     @contextmanager
     def _halting(self, task: Task) -> Iterator[None]:
@@ -241,24 +235,18 @@ class Driver:
             task.record(halt)
 
     def _conclude(self, task: Task) -> None:
+        if task.state.status == "proposed" and can_review() and not (self._json or self.interrupted):
+            self.review(task)
+            return
+        if task.checking and not self.interrupted:
+            with suppress(KeyboardInterrupt):
+                task.checking[0].join()
+        task.stop_checking()
         if self._json:
             print(json.dumps(task.result()), flush=True)
             if task.state.status == "failed":
                 warn(f"coder: {task.state.reason}")
-        elif task.state.status == "proposed" and can_review() and not self.interrupted:
-            self.review(task)
         else:
             from coder.ui.review import show_standing
 
             show_standing(task)
-
-    def _with_limits(self, policy: Policy, limits: Limits, earlier: Limits) -> Policy:
-        """The user's own flags need no consent, and their ceiling still binds."""
-        ceiling = read_ceiling(self._settings.ceiling).budget
-        budget = policy.budget.model_dump()
-        for name, wanted in (earlier | limits).items():
-            highest = getattr(ceiling, name) or float("inf")
-            if name in limits and not wanted <= highest:
-                raise UsageError(f"Your settings cap budget.{name} at {highest}. Ask for less, or raise [ceiling].")
-            budget[name] = min(wanted, highest)
-        return policy.model_copy(update={"budget": type(policy.budget).model_validate(budget)})

@@ -3,7 +3,7 @@
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -32,40 +32,49 @@ def task_store(task_id: str, checkout: Checkout) -> ObjectStore:
     return ObjectStore(state_folder("tasks") / task_id, checkout.git_dir / "objects")
 
 
-def masker_for(started: Started) -> Masker:
-    return Masker(known_secrets(Path(started.root), Path(started.git_dir), PathRules(started.policy.paths)))
+def masker_for(state: State) -> Masker:
+    return Masker(known_secrets(Path(state.root), Path(state.git_dir), PathRules(state.policy.paths)))
 
 
-def usage(steps: int, tokens: Tokens) -> dict[str, float | None]:
+def usage(steps: int, tokens: Tokens, usd: float | None) -> dict[str, float | None]:
     counts = {"input_tokens": tokens.input, "cached_tokens": tokens.cached, "output_tokens": tokens.output}
-    return {"steps": steps, **counts, "usd": None}
+    return {"steps": steps, **counts, "usd": usd}
 
 
 def result_line(task_id: str, key: str, status: str, reason: str) -> dict[str, Any]:
     """What `--json` prints for a task that has done nothing."""
     nothing: dict[str, Any] = {"digest": None, "files": [], "verified": False, "reproduced": False}
     line = {"task": task_id, "issue": key, "status": status, "reason": reason, **nothing}
-    return line | dict.fromkeys(("summary", "branch", "question")) | {"usage": usage(0, Tokens())}
+    return line | dict.fromkeys(("summary", "branch", "question")) | {"usage": usage(0, Tokens(), None)}
 
 
 class Task:
     def __init__(self, journal: Journal, row: TaskRow) -> None:
-        self._journal = journal
+        self.journal = journal
         self._row = row
         self._recording = threading.RLock()
         self.id = row.id
         self.observer: Callable[[Event], None] = lambda _: None
+        # Slow checks that go on after the proposal. They record their own evidence, and the event ends them early.
+        self.checking: tuple[threading.Thread, threading.Event] | None = None
         self.reload()
 
     @classmethod
-    def create(cls, journal: Journal, task_id: str, started: Started) -> "Task":
-        started = Started.model_validate(masker_for(started).mask(started.model_dump()))
-        row = TaskRow(task_id, started.git_dir, started.issue.key, started.issue.title, time.time(), "running")
-        journal.append(row, 0, 0, [started.model_dump()])
+    def create(cls, journal: Journal, task_id: str, started: Started, later: Sequence[Event] = ()) -> "Task":
+        """`later` events are those of the task that this one is a fork or an import of."""
+        state = State(started)
+        steps = [0]
+        for event in later:
+            state.apply(event)
+            steps.append(state.steps)
+        bodies = masker_for(state).mask([event.model_dump() for event in (started, *later)])
+        issue = bodies[0]["issue"]
+        row = TaskRow(task_id, state.git_dir, issue["key"], issue["title"], time.time(), state.status)
+        journal.append(row, 0, list(zip(steps, bodies, strict=True)))
         return cls(journal, row)
 
     def history(self) -> Iterator[Event]:
-        return (EVENT_TYPES[row.body["kind"]].model_validate(row.body) for row in self._journal.events(self.id))
+        return (EVENT_TYPES[row.body["kind"]].model_validate(row.body) for row in self.journal.events(self.id))
 
     def reload(self) -> None:
         """Derive the state afresh: an interruption may have come between an event and its effect."""
@@ -85,18 +94,24 @@ class Task:
             for event in events:
                 self.state.apply(event)
             row = self._row._replace(status=self.state.status)
-            self._journal.append(row, self._count, self.state.steps, bodies)
+            self.journal.append(row, self._count, [(self.state.steps, body) for body in bodies])
             self._count += len(events)
             for event in events:
                 self.observer(event)
 
+    def stop_checking(self) -> None:
+        if self.checking:
+            (thread, cancelled), self.checking = self.checking, None
+            cancelled.set()
+            thread.join()
+
     @cached_property
     def _masker(self) -> Masker:
-        return masker_for(self.state.started)
+        return masker_for(self.state)
 
     @cached_property
     def checkout(self) -> Checkout:
-        return Checkout(Path(self.state.started.root), Path(self.state.started.git_dir))
+        return Checkout(Path(self.state.root), Path(self.state.git_dir))
 
     @cached_property
     def store(self) -> ObjectStore:
@@ -111,7 +126,7 @@ class Task:
     @property
     def named_policy(self) -> Path | None:
         name = self.state.started.policy_file
-        return Path(name) if name else None
+        return Path(name) if name and not self.state.imported else None
 
     @property
     def digest(self) -> str | None:
@@ -150,5 +165,5 @@ class Task:
                 **question.model_dump(include={"topic", "subject", "reason"}),
                 "patch": self.held_patch().decode(errors="replace"),
             },
-            "usage": usage(state.steps, state.tokens),
+            "usage": usage(state.steps, state.tokens, state.usd),
         }

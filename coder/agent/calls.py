@@ -1,20 +1,21 @@
 """One path for every tool call: validate, apply the policy, run, pass the gate, confirm. Each gets one result."""
 
-import hashlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from coder.agent import prompts
 from coder.agent.budget import Budget
 from coder.agent.consult import Consultation, refusal
+from coder.agent.finishing import finish
 from coder.agent.hosts import Hosts, offer_grants
 from coder.agent.installs import offer_install
-from coder.journal.events import Asked, Called, Event, Judged, Outcome, Proposed, Verified
+from coder.agent.results import add_notes, arguments_hash, result
+from coder.journal.events import Asked, Event, Judged, Outcome
 from coder.models.messages import ToolCall
 from coder.project.workbench import Workbench
 from coder.proposal.draft import Draft
-from coder.proposal.verify import Verifier
 from coder.task import Task
 from coder.tools.base import SandboxTool, ToolError
 from coder.tools.files import WritingTool
@@ -23,17 +24,7 @@ from coder.tools.registry import Ask, Finish, parse_call
 from coder.tools.shell import Run
 from sandbox.errors import FileProblem, SandboxLost
 
-MAX_REPAIRS = 2
 LISTED_REFUSALS = 10
-
-
-def result(call: ToolCall, label: str, outcome: Outcome) -> Called:
-    arguments_hash = hashlib.sha256(call.arguments.encode(errors="replace")).hexdigest()[:16]
-    return Called(call_id=call.id, tool=call.name, arguments_hash=arguments_hash, label=label, outcome=outcome)
-
-
-def add_notes(outcome: Outcome, notes: list[str]) -> Outcome:
-    return outcome.model_copy(update={"text": "\n".join([outcome.text, *notes])})
 
 
 @dataclass(frozen=True)
@@ -53,8 +44,10 @@ class Calls:
             label = tool.label
             self.activity(f"{tool.name} {label}")
             if isinstance(tool, Finish):
-                return self._finish(call, tool)
-            if isinstance(tool, Ask):
+                return finish(call, tool, self.consultation, self.workbench, self.draft, self.activity)
+            if recorded := self.task.state.writes.get((call.id, arguments_hash(call))):
+                outcome = Outcome(text=recorded.outcome.text)
+            elif isinstance(tool, Ask):
                 answer = self.consultation.ask(Asked(topic="ask", subject=tool.question))
                 outcome = Outcome(text=f"The user answers: {answer.text or answer.choice}")
             elif isinstance(tool, History):
@@ -80,6 +73,7 @@ class Calls:
             raise ToolError(f"Refused, and nothing changed: {tool.path} is {reason}.")
         began = time.monotonic()
         notes = []
+        effect: Literal["kept"] | None = "kept" if tool.changes_files else None
         try:
             text, ok = tool.execute(self.draft, max(1.0, Budget(state).seconds_left))
             if tool.changes_files:
@@ -94,11 +88,16 @@ class Calls:
         except SandboxLost as loss:
             self.draft.restart()
             self.draft.wait()
-            text, ok, notes = f"{loss} What this call changed was undone.", False, [prompts.RESET]
+            text, ok, notes, effect = f"{loss} What this call changed was undone.", False, [prompts.RESET], None
         changed = self.draft.checkpoint if self.draft.checkpoint != state.checkpoint else None
         refusals, grantable = self.hosts.after_call()
         outcome = Outcome(
-            text=text, ok=ok, checkpoint=changed, refused_hosts=grantable, seconds=time.monotonic() - began
+            text=text,
+            ok=ok,
+            effect=effect,
+            checkpoint=changed,
+            refused_hosts=grantable,
+            seconds=time.monotonic() - began,
         )
         return add_notes(outcome, [*refusals, *notes])
 
@@ -109,38 +108,7 @@ class Calls:
             answer = self.consultation.ask(Asked(topic="write", subject=subject, held=outcome))
             if answer.choice == "no":
                 text = refusal(f"{outcome.text}\nThis call's changes to files were undone.", answer)
-                outcome = outcome.model_copy(update={"text": text, "ok": False, "checkpoint": None})
+                outcome = outcome.model_copy(update={"text": text, "ok": False, "effect": "undone", "checkpoint": None})
         if not self.draft.move_to(outcome.checkpoint or state.checkpoint):
             outcome = add_notes(outcome, [prompts.RESET])
         return outcome
-
-    def _finish(self, call: ToolCall, tool: Finish) -> list[Event]:
-        state = self.task.state
-        if state.write_failed:
-            raise ToolError(
-                "Not finished: an edit in this reply failed or was undone. Deal with it, then call `finish` again."
-            )
-        if state.user_has_spoken:
-            raise ToolError("Not finished: the user has sent a message. Deal with it, then call `finish` again.")
-        test_command = (tool.test_command or "").strip() or None
-        events: list[Event] = []
-        seconds = 0.0
-        if state.has_changes:
-            offer_install(self.consultation, self.workbench, self.draft)
-            if test_command:
-                self.consultation.authorize(test_command)
-            began = time.monotonic()
-            verifier = Verifier(self.workbench, state.base.tree, self.activity, Budget(state).seconds_left)
-            evidence = verifier.verify(state.tree, test_command, state.policy.checks.commands or ())
-            seconds = time.monotonic() - began
-            events.append(Verified(evidence=evidence))
-            if evidence.failed and state.failed_verifications < MAX_REPAIRS:
-                failure = Outcome(text=prompts.repair_request(evidence), ok=False, seconds=seconds)
-                return [*events, result(call, "", failure)]
-        unreached = Outcome(text="Not run: it came after `finish`.", ok=False)
-        return [
-            *events,
-            result(call, "", Outcome(text="Sent to the user for review.", seconds=seconds)),
-            *(result(later, "", unreached) for later in list(state.pending)[1:]),
-            Proposed(summary=tool.summary, test_command=test_command),
-        ]

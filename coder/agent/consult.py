@@ -28,6 +28,7 @@ class Consultation:
     task: Task
     human: Human | None
     confirm_writes: bool
+    review_follows: bool  # then slow checks may go on while the user reads
 
     def ask(self, question: Asked) -> Answered:
         state = self.task.state

@@ -1,9 +1,9 @@
 """The agent's loop. It keeps nothing itself: what to do next follows from the journal."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import Protocol
 
 from coder.agent import prompts
 from coder.agent.budget import Budget
@@ -20,9 +20,13 @@ from coder.task import Task
 MODEL_SECONDS = 600
 
 
-def run_agent(
-    task: Task, workbench: Workbench, model: Model, consultation: Consultation, activity: Callable[[str], None]
-) -> None:
+class Screen(Protocol):
+    def activity(self, text: str) -> None: ...
+
+    def typed_lines(self) -> list[str]: ...
+
+
+def run_agent(task: Task, workbench: Workbench, model: Model, consultation: Consultation, screen: Screen) -> None:
     """Until the task is proposed, parked or stopped."""
     state = task.state
     budget = Budget(state)
@@ -31,9 +35,14 @@ def run_agent(
     with Draft(launch, workbench.view, workbench.ignores, state.checkpoint) as draft, suppress(Parked):
         if state.policy.services:
             draft.wait()  # one that does not come up must cost no token
-        calls = Calls(task, workbench, draft, consultation, hosts, activity)
-        while state.status == "running":
-            if attempts := workbench.site.setup_attempts:
+        calls = Calls(task, workbench, draft, consultation, hosts, screen.activity)
+        while True:
+            if typed := screen.typed_lines():
+                task.stop_checking()
+                task.record(*(Told(by="user", text=line) for line in typed))
+            elif state.status != "running":
+                break
+            elif attempts := workbench.site.setup_attempts:
                 task.record(*attempts)
                 attempts.clear()
             elif state.silent_replies > 1:
@@ -45,7 +54,7 @@ def run_agent(
             elif state.messages[-1].role == "assistant":
                 task.record(Told(by="nudge", text=prompts.NUDGE))
             else:
-                activity(f"Waiting for {model.name}")
+                screen.activity(f"Waiting for {model.name}")
                 task.record(ask_model(model, state, min(MODEL_SECONDS, budget.seconds_left)))
 
 
@@ -56,4 +65,4 @@ def ask_model(model: Model, state: State, seconds: float) -> Event:
     except TimeoutError:
         advice = "; the time budget is spent, so raise it with --max-minutes" if seconds < MODEL_SECONDS else ""
         return Halted(status="stopped", reason=f"the model did not finish its reply in {seconds:.0f} s{advice}")
-    return Replied(reply=reply, seconds=time.monotonic() - began)
+    return Replied(requested_model=model.name, reply=reply, seconds=time.monotonic() - began)

@@ -1,7 +1,6 @@
 """What the model is told."""
 
 from coder.issues.issue import Issue
-from coder.proposal.evidence import Evidence
 from coder.proposal.objects import join
 from coder.proposal.view import View
 from policies.schema import Policy
@@ -47,8 +46,3 @@ def brief(issue: Issue, view: View, tree: str, policy: Policy) -> str:
         if values:
             parts.append(f"{heading}: {' '.join(values[:LISTED_ENTRIES])}")
     return "\n\n".join(parts)
-
-
-def repair_request(evidence: Evidence) -> str:
-    failures = [f"$ {check.command}\n{check.output}" for check in evidence.failed]
-    return "\n".join(["Not finished: this fails in a fresh sandbox.", *failures, "Fix it, then call `finish` again."])

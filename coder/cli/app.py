@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from coder.cli import gc, machine, policy, tasks, work
+from coder.cli import gc, history, machine, policy, tasks, work
 
 app = typer.Typer(
     name="coder",
@@ -16,8 +16,10 @@ app = typer.Typer(
 )
 
 command: Callable[..., None]
-for command in (work.fix, work.resume, work.review, tasks.diff, tasks.approve, tasks.discard, tasks.log):
+for command in (work.fix, work.resume, work.review, tasks.diff, tasks.approve, tasks.discard, history.log):
     app.command()(command)
+app.command()(history.rewind)
+app.command()(history.replay)
 app.command("list")(tasks.list_tasks)
 app.command(context_settings={"allow_interspersed_args": False})(machine.run)
 for command in (policy.init, policy.trust, machine.doctor, machine.demo, gc.gc):

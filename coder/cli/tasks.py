@@ -77,20 +77,6 @@ def discard(task: TaskName = None) -> None:
     say(f"Discarded task {found.id}.")
 
 
-def log(task: TaskName = None, json: Json = False) -> None:
-    """Print every event of a task."""
-    journal, row = find_task(task)
-    for number, at, step, body in journal.events(row.id):
-        if json:
-            print(jsonlib.dumps({"task": row.id, "number": number, "at": at, "step": step, **body}))
-        else:
-            from coder.journal.events import EVENT_TYPES
-            from coder.ui.narration import narrate
-
-            event = EVENT_TYPES[body["kind"]].model_validate(body)
-            print(f"{time.strftime('%H:%M:%S', time.localtime(at))} {step:>3} {narrate(event)}")
-
-
 def list_tasks(
     everywhere: Annotated[bool, Option("--all", help="Those of every repository.")] = False, json: Json = False
 ) -> None:

@@ -23,6 +23,7 @@ class Outcome(Frozen):
 
     text: str
     ok: bool = True
+    effect: Literal["kept", "undone"] | None = None  # of a call that ran and could change files
     checkpoint: Checkpoint | None = None  # if it changed the draft
     refused_hosts: tuple[str, ...] = ()  # those that the user could grant
     seconds: float = 0
@@ -60,7 +61,10 @@ class Told(Frozen):
 
 class Replied(Frozen):
     kind: Literal["model_call"] = "model_call"
+    role: Literal["planner", "flash"] = "planner"
+    requested_model: str
     reply: Reply
+    usd: float | None = None  # None where the price is unknown
     seconds: float
 
 
@@ -106,12 +110,34 @@ class Installed(Frozen):
     note: str
 
 
-class Reverted(Frozen):
-    """Changes were taken out of the draft, other than by a tool call."""
+class Revised(Frozen):
+    """The draft changed, other than by a tool call. The model is told the reason."""
 
-    kind: Literal["revert"] = "revert"
+    kind: Literal["revision"] = "revision"
+    by: Literal["user", "policy", "hooks"]
     checkpoint: Checkpoint
     reason: str
+
+
+class Rebased(Frozen):
+    kind: Literal["rebase"] = "rebase"
+    base: Base
+    tree: str
+
+
+class Reworded(Frozen):
+    """The user's own commit message."""
+
+    kind: Literal["commit_message"] = "commit_message"
+    text: str
+
+
+class Imported(Frozen):
+    """What came before happened on another machine, and grants nothing on this one."""
+
+    kind: Literal["import"] = "import"
+    root: str
+    git_dir: str
 
 
 class Verified(Frozen):
@@ -137,13 +163,19 @@ class Approved(Frozen):
     kind: Literal["approval"] = "approval"
     digest: str
     verified: bool
-    commit: str
+    commit: str | None  # None when the change goes to the working tree
 
 
 class Committed(Frozen):
     kind: Literal["commit"] = "commit"
     commit: str
     branch: str
+
+
+class Applied(Frozen):
+    """The approved change is in the user's working tree."""
+
+    kind: Literal["apply"] = "apply"
 
 
 class Discarded(Frozen):
@@ -160,12 +192,16 @@ Event = (
     | Answered
     | Called
     | Installed
-    | Reverted
+    | Revised
+    | Rebased
+    | Reworded
+    | Imported
     | Verified
     | Proposed
     | Halted
     | Approved
     | Committed
+    | Applied
     | Discarded
 )
 EVENT_TYPES: dict[str, type[Event]] = {event.model_fields["kind"].default: event for event in get_args(Event)}

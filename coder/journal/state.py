@@ -13,6 +13,7 @@ WRITING_TOOLS = ("edit", "write")
 class State:
     def __init__(self, started: Started) -> None:
         self.started = started
+        self.root, self.git_dir, self.imported = started.root, started.git_dir, False
         self.base = started.base
         self.policy = started.policy
         self.unattended = started.unattended
@@ -27,6 +28,7 @@ class State:
         self.steps = 0
         self.tool_calls = 0
         self.tokens = Tokens()
+        self.usd: float | None = 0.0  # None once any call's price is unknown
         self.seconds = 0.0
 
         self.messages = [Message(role="user", text=started.brief)]
@@ -37,6 +39,8 @@ class State:
         self.write_failed = False  # in the present reply
         self.failed_verifications = 0
         self.last_command: events.Called | None = None
+        # Results by call id and arguments. Some servers reuse ids, so each lasts only until its file may have changed.
+        self.writes: dict[tuple[str, str], events.Called] = {}
 
         self.writes_allowed = False
         self.grants: dict[str, list[str]] = {"command": [], "host": []}
@@ -54,6 +58,8 @@ class State:
         self._evidence: Evidence | None = None
         self.approval: events.Approved | None = None
         self.delivery: events.Committed | None = None
+        self.applied = False
+        self.commit_message: str | None = None
 
     @property
     def tree(self) -> str:
@@ -73,6 +79,10 @@ class State:
         return self.evidence.doubt if self.evidence else "this tree was never tested"
 
     @property
+    def has_run_a_command(self) -> bool:
+        return bool(self.last_command or self.begun)
+
+    @property
     def granted_hosts(self) -> list[str]:
         return [*self.policy.network.allow, *self.grants["host"], *self._hosts_once]
 
@@ -86,6 +96,7 @@ class State:
             case events.Told():
                 self._queued.append(Message(role="user", text=event.text))
                 if event.by == "user":
+                    self._set("running", "")
                     self.user_has_spoken = True
                     self.silent_replies = self.failed_verifications = 0
             case events.Replied():
@@ -98,9 +109,19 @@ class State:
                 self.settled_installs.add(event.tree)
                 self.setup_tree = event.tree if event.ok else self.setup_tree
                 self._queued.append(Message(role="user", text=event.note))
-            case events.Reverted():
-                self.checkpoint = event.checkpoint
-                self.question, self.answers, self.held, self.begun = None, {}, None, False
+            case events.Revised():
+                self._take_revision(event.checkpoint, event.reason)
+            case events.Rebased():
+                self.base, self._evidence = event.base, None
+                self.setup_tree, self.settled_installs = event.base.commit_tree, set()
+                self._take_revision(Checkpoint(tree=event.tree), "The user rebased your change onto a newer commit.")
+            case events.Reworded():
+                self.commit_message = event.text
+            case events.Imported():
+                self._take_import(event)
+            case events.Applied():
+                self.applied = True
+                self._set("committed", "applied to the working tree")
             case Asked():
                 self.question, self.held = event, event.held or self.held
                 self._set("waiting", f"{event.topic}: {event.subject}")
@@ -113,9 +134,7 @@ class State:
                 self.failed_verifications += bool(event.evidence.failed)
             case events.Proposed():
                 self.proposal = event
-                self._set(
-                    *(("proposed", self.doubt or "verified") if self.has_changes else ("no_change", event.summary))
-                )
+                self._set("proposed", "")
             case events.Halted():
                 self._set(event.status, event.reason)
             case events.Approved():
@@ -125,6 +144,9 @@ class State:
                 self._set("committed", f"on branch {event.branch}")
             case events.Discarded():
                 self._set("discarded", "")
+        if self.proposal and self.status in ("proposed", "no_change"):
+            self.status = "proposed" if self.has_changes else "no_change"
+            self.reason = self.doubt or "verified" if self.has_changes else self.proposal.summary
         # Providers want each call's result before any other message.
         if not self.pending:
             self.messages += self._queued
@@ -133,10 +155,24 @@ class State:
     def _set(self, status: str, reason: str) -> None:
         self.status, self.reason = status, reason
 
+    def _take_revision(self, checkpoint: Checkpoint, reason: str) -> None:
+        self.checkpoint = checkpoint
+        self.writes.clear()
+        self._queued.append(Message(role="user", text=reason))
+        self.question, self.answers, self.held, self.begun = None, {}, None, False
+
+    def _take_import(self, event: events.Imported) -> None:
+        self.root, self.git_dir, self.imported = event.root, event.git_dir, True
+        self.unattended = self.writes_allowed = False
+        self.grants, self._hosts_once, self.answers = {"command": [], "host": []}, set(), {}
+        self.setup_tree, self.settled_installs, self.budget_flags = self.base.commit_tree, set(), {}
+        self.approval = None
+
     def _take_reply(self, event: events.Replied) -> None:
         message = event.reply.message
         self.steps += 1
         self.tokens += event.reply.tokens
+        self.usd = None if self.usd is None or event.usd is None else self.usd + event.usd
         self.seconds += event.seconds
         self.messages.append(message)
         self.pending.extend(message.calls)
@@ -163,6 +199,11 @@ class State:
         self.checkpoint = event.outcome.checkpoint or self.checkpoint
         self.write_failed |= (event.tool in WRITING_TOOLS and not event.outcome.ok) or self._interrupted
         self._interrupted = False
+        if event.tool in WRITING_TOOLS and event.outcome.effect == "kept" and event.outcome.ok:
+            self.writes = {key: earlier for key, earlier in self.writes.items() if earlier.label != event.label}
+            self.writes[event.call_id, event.arguments_hash] = event
+        elif event.outcome.checkpoint:
+            self.writes.clear()
         if event.tool == "run":
             self.last_command = event
         self._hosts_once -= self.reached

@@ -56,9 +56,11 @@ class Journal:
                 self._db.executescript(f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {SCHEMA} COMMIT;")
         self._db.execute("PRAGMA synchronous = FULL")
 
-    def append(self, task: TaskRow, first_number: int, step: int, bodies: Sequence[dict[str, Any]]) -> None:
-        """All of the events or none, on the disk when this returns."""
-        rows = [(task.id, first_number + n, time.time(), step, json.dumps(body)) for n, body in enumerate(bodies)]
+    def append(self, task: TaskRow, first_number: int, events: Sequence[tuple[int, dict[str, Any]]]) -> None:
+        """Each event with its step. All of them or none, on the disk when this returns."""
+        rows = [
+            (task.id, first_number + n, time.time(), step, json.dumps(body)) for n, (step, body) in enumerate(events)
+        ]
         with self._db:
             self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
             self._db.execute(

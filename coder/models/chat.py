@@ -43,6 +43,17 @@ def sendable(arguments: str) -> str:
         return "{}"
 
 
+def request_body(name: str, system: str, tools: Sequence[ToolSpec], messages: Sequence[Message]) -> bytes:
+    request = {
+        "model": name,
+        "stream": True,
+        "stream_options": {"include_usage": True},
+        "tools": [{"type": "function", "function": tool.model_dump()} for tool in tools],
+        "messages": [{"role": "system", "content": system}, *map(wire_message, messages)],
+    }
+    return json.dumps(request, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
 class Assembly:
     """Joins a stream's chunks into one reply."""
 
@@ -98,7 +109,10 @@ class Assembly:
             output=usage.get("completion_tokens") or (len(text) + sum(len(c.arguments) for c in message.calls)) // 4,
         )
         return Reply(
-            message=message, tokens=tokens, model=self.facts.get("model", model), request_id=self.facts.get("id", "")
+            message=message,
+            tokens=tokens,
+            model=self.facts.get("model", model),
+            request_id=self.facts.get("id") or f"local-{position}",
         )
 
 
@@ -121,14 +135,7 @@ class ChatModel:
         self.name = name
 
     def complete(self, system: str, tools: Sequence[ToolSpec], messages: Sequence[Message], seconds: float) -> Reply:
-        request = {
-            "model": self.name,
-            "stream": True,
-            "stream_options": {"include_usage": True},
-            "tools": [{"type": "function", "function": tool.model_dump()} for tool in tools],
-            "messages": [{"role": "system", "content": system}, *map(wire_message, messages)],
-        }
-        body = json.dumps(request, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+        body = request_body(self.name, system, tools, messages)
         server = self._client.base_url.netloc.decode()
         try:
             return self._stream(body, seconds).reply(self.name, len(messages), len(body))

@@ -19,6 +19,7 @@ class Evidence(Frozen):
     checks: tuple[CheckResult, ...] = ()
     lost_tests: tuple[str, ...] = ()
     reproduced_by: tuple[str, ...] = ()
+    pending: tuple[str, ...] = ()  # commands that had not finished
 
     @property
     def failed(self) -> list[CheckResult]:

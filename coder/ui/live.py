@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 from coder.journal import events
 from coder.journal.state import State
 from coder.ui.narration import narrate
-from coder.ui.text import one_line
+from coder.ui.text import has_terminal, one_line
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.live import Live
+
+    from coder.ui.steering import Steering
 
 
 class LiveView:
@@ -22,6 +24,7 @@ class LiveView:
         self._activity = "Starting"
         self._began = time.monotonic()
         self._refusals: set[events.Judged] = set()
+        self._keyboard: Steering | None = None
         self._live: Live | None = None
 
     @contextmanager
@@ -45,12 +48,33 @@ class LiveView:
             self._live = None
 
     @contextmanager
+    def steering(self) -> Iterator[None]:
+        if self._live and has_terminal():
+            from coder.ui.steering import Steering
+
+            self._keyboard = Steering()
+            self._keyboard.start()
+        try:
+            yield
+        finally:
+            if self._keyboard:
+                self._keyboard.stop()
+            self._keyboard = None
+
+    def typed_lines(self) -> list[str]:
+        return self._keyboard.take() if self._keyboard else []
+
+    @contextmanager
     def paused(self) -> Iterator[None]:
         """While a human answers. The clock stops too."""
         began = time.monotonic()
         if self._live:
             self._live.stop()
+        if self._keyboard:
+            self._keyboard.stop()
         yield
+        if self._keyboard:
+            self._keyboard.start()
         self._began += time.monotonic() - began
         if self._live:
             self._live.start()
@@ -78,6 +102,8 @@ class LiveView:
             case events.Judged(about="host" | "path") if event.verdict != "allow" and event not in self._refusals:
                 self._refusals.add(event)
                 self.line(f"{step} refused {one_line(event.subject, 100)}: {event.reason}", "yellow")
+            case events.Told(by="user"):
+                self.line(f"{step} you: {event.text}", "cyan")
             case events.Installed():
                 self.line(f"{step} {narrate(event)}", "" if event.ok else "yellow")
             case events.Verified():
@@ -98,4 +124,7 @@ class LiveView:
         row.add_column(ratio=1, no_wrap=True, overflow="ellipsis")
         row.add_column(style="dim")
         row.add_row(self._spinner, Text(one_line(self._activity, 300)), Text(figures))
+        if keyboard := self._keyboard:
+            hint = "sent; the model reads it at its next step" if keyboard.lines else "type a line to steer the agent"
+            row.add_row(">", Text(keyboard.typed[-70:]) if keyboard.typed else Text(hint, "dim"), "")
         return row

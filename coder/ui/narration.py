@@ -29,8 +29,10 @@ def narrate(event: events.Event) -> str:
             line = f"not verified: {evidence.doubt}" if evidence.doubt else "verified in a fresh sandbox"
         case events.Installed():
             line = event.note
-        case events.Reverted():
-            line = f"reverted: {event.reason}"
+        case events.Revised():
+            line = f"revised ({event.by}): {event.reason}"
+        case events.Rebased():
+            line = f"rebased onto {str(event.base.commit)[:12]}"
         case events.Proposed():
             line = f"finished: {event.summary}"
         case events.Halted():
@@ -40,5 +42,5 @@ def narrate(event: events.Event) -> str:
         case events.Committed():
             line = f"committed {event.commit[:12]} on {event.branch}"
         case _:
-            line = event.kind
+            line = event.kind.replace("_", " ")
     return one_line(line.rstrip(), WIDTH)

@@ -1,13 +1,15 @@
 """The review: evidence, the whole diff, and the human's decision."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from coder.approval import approve, discard
 from coder.task import Task
 from coder.ui.console import output
 from coder.ui.diff import render_patch
+from coder.ui.evidence import evidence
 from coder.ui.prompts import choose, read_line
-from coder.ui.summary import Line, describe, evidence, next_steps
+from coder.ui.summary import describe, next_steps
+from coder.ui.text import Line
 
 
 def print_lines(lines: Iterable[Line]) -> None:
@@ -28,7 +30,7 @@ def show_change(task: Task) -> None:
         output.print(render_patch(task.store.readable_patch(task.state.base.tree, task.state.tree)))
 
 
-def review(task: Task) -> str | None:
+def review(task: Task, retest: Callable[[], None]) -> str | None:
     """Returns a comment if the user sends the agent back to work."""
     digest = task.digest
     assert digest

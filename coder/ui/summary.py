@@ -4,13 +4,11 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 
-from coder.journal.state import State
-from coder.proposal.evidence import CheckResult
 from coder.task import Task
-from coder.ui.text import count, one_line, visible
+from coder.ui.evidence import evidence
+from coder.ui.text import Line, count, one_line, visible
 from policies.gate import runs_on_host
 
-Line = tuple[str, str]
 LISTED_FILES = 50
 ASKING = {
     "ask": "The agent asks:",
@@ -55,29 +53,6 @@ def progress(task: Task) -> Iterator[Line]:
     remains = [f"{count(len(state.pending), 'call')} that the model has asked for"] if state.pending else []
     remains.append("finish the change and test it in a fresh sandbox" if state.has_changes else "make and test a fix")
     yield f"Remains: {'; '.join(remains)}.", ""
-
-
-def evidence(state: State) -> Iterator[Line]:
-    if state.doubt:
-        yield one_line(f"NOT VERIFIED: {state.doubt}."), "bold yellow"
-    else:
-        yield "Verified: exactly this change passed in a fresh offline sandbox.", "bold green"
-    if not state.evidence:
-        return
-    yield from map(check_line, state.evidence.checks)
-    yield from ((f"  {one_line(finding)}", "yellow") for finding in state.evidence.lost_tests)
-    if tests := state.evidence.reproduced_by:
-        more = f" and {len(tests) - 1} more" if len(tests) > 1 else ""
-        yield "Bug reproduced: this passes now and fails on the old code.", "green"
-        yield one_line(f"  {tests[0]}{more}"), ""
-    elif not state.doubt:
-        yield "Bug not reproduced: no test that passes now fails on the old code.", "yellow"
-
-
-def check_line(check: CheckResult) -> Line:
-    tests = f", {count(check.tests_passed, 'test')} passed" if check.tests_passed else ""
-    whose = "the model's choice" if check.chosen_by == "model" else "the project's check"
-    return one_line(f"  {check.outcome}: {check.command} ({whose}{tests})"), "red" if check.outcome == "failed" else ""
 
 
 def files(task: Task, every_file: bool) -> Iterator[Line]:

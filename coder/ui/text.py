@@ -4,6 +4,8 @@ import re
 import sys
 import unicodedata
 
+Line = tuple[str, str]  # text that is already safe, and a rich style
+
 NOT_PLAIN = re.compile(r"[^\t\n -~]")
 # Letters and marks that draw nothing.
 BLANKS = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u3164\uffa0\ufe00-\ufe0e\U000e0100-\U000e01ef]")

@@ -1,0 +1,18 @@
+"""What the model saw, rebuilt from the journal by the code that sent it."""
+
+from coder.errors import UsageError
+from coder.journal.events import Replied, Started
+from coder.journal.state import State
+from coder.models.chat import request_body
+from coder.task import Task
+
+
+def request_at(task: Task, step: int) -> str:
+    started, *events = task.history()
+    assert isinstance(started, Started)
+    state = State(started)
+    for event in events:
+        if isinstance(event, Replied) and state.steps + 1 == step:
+            return request_body(event.requested_model, started.system, started.tools, state.messages).decode()
+        state.apply(event)
+    raise UsageError(f"Task {task.id} has {state.steps} steps. `coder log {task.id}` shows them.")

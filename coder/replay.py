@@ -1,0 +1,62 @@
+"""Runs a task's recorded calls again, with no model, and compares the trees."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+from coder.journal import events
+from coder.journal.events import Checkpoint
+from coder.journal.state import State
+from coder.project.workbench import Workbench
+from coder.proposal.draft import Draft
+from coder.task import Task
+from coder.tools.base import SandboxTool, ToolError
+from coder.tools.registry import parse_call
+from sandbox.errors import FileProblem
+
+CALL_SECONDS = 1800
+
+
+class Difference(NamedTuple):
+    step: int
+    call: str
+    recorded: str
+    replayed: str
+
+
+def replay(task: Task, open_workbench: Callable[[State], Workbench], show: Callable[[str], None]) -> Difference | None:
+    """The first step that differs, unless the last tree is the same. Offline, so that nothing is sent twice.
+
+    What people and hooks did to the draft is taken from the record.
+    """
+    started, *history = task.history()
+    assert isinstance(started, events.Started)
+    state, store = State(started), task.store
+    checkpoint, first = state.checkpoint, None
+    draft: Draft | None = None
+    with ExitStack() as running:
+        for event in history:
+            recorded, call = state.tree, state.pending[0] if state.pending else None
+            state.apply(event)
+            if isinstance(event, events.Called) and call and event.outcome.effect:
+                if draft is None:
+                    workbench = open_workbench(state)
+                    draft = running.enter_context(
+                        Draft(workbench.launch, workbench.view, workbench.ignores, checkpoint)
+                    )
+                show(label := f"{state.steps:>3} {event.tool:<6} {event.label}")
+                tool = parse_call(call)
+                assert isinstance(tool, SandboxTool)
+                with suppress(ToolError, FileProblem):
+                    tool.execute(draft, CALL_SECONDS)
+                collected = draft.collect().checkpoint
+                draft.move_to(checkpoint := collected if event.outcome.effect == "kept" else checkpoint)
+                if checkpoint.tree != state.tree and not first:
+                    first = Difference(state.steps, label.split(maxsplit=1)[1], state.tree, checkpoint.tree)
+            elif isinstance(event, (events.Resumed, events.Installed, events.Revised, events.Rebased)):
+                # Each of these gave the task a new sandbox.
+                running.close()
+                draft = None
+                edits = {change.path: change.new for change in store.changes(recorded, state.tree)}
+                checkpoint = Checkpoint(tree=store.edit(checkpoint.tree, edits), stashes=checkpoint.stashes)
+    return None if checkpoint.tree == state.tree else first or Difference(state.steps, "", state.tree, checkpoint.tree)

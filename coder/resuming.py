@@ -1,0 +1,77 @@
+"""The events with which a task goes on, and the policy that it goes on under."""
+
+from coder.agent import prompts
+from coder.agent.results import result
+from coder.errors import UsageError
+from coder.journal.events import Answered, Checkpoint, Event, Outcome, Resumed, Revised, Told
+from coder.project.project import Project
+from coder.settings import Settings
+from coder.task import Task
+from coder.ui.consent import require_consent
+from coder.ui.text import has_terminal
+from policies.document import read_ceiling
+from policies.load import tighten
+from policies.paths import PathRules
+from policies.schema import Policy
+
+Limits = dict[str, float]
+
+
+def with_limits(policy: Policy, settings: Settings, limits: Limits, earlier: Limits) -> Policy:
+    """The user's own flags need no consent, and their ceiling still binds."""
+    ceiling = read_ceiling(settings.ceiling).budget
+    budget = policy.budget.model_dump()
+    for name, wanted in (earlier | limits).items():
+        highest = getattr(ceiling, name) or float("inf")
+        if name in limits and not wanted <= highest:
+            raise UsageError(f"Your settings cap budget.{name} at {highest}. Ask for less, or raise [ceiling].")
+        budget[name] = min(wanted, highest)
+    return policy.model_copy(update={"budget": type(policy.budget).model_validate(budget)})
+
+
+def present_policy(task: Task) -> Policy:
+    """The frozen policy with any newer restrictions. An imported task's policy is nothing this user agreed to."""
+    state, named = task.state, task.named_policy
+    if named and not named.exists():  # it may have been a temporary file
+        return state.policy
+    project = Project.open(task.checkout, named)
+    # Set-up is detected from the base, so another base may bring other commands.
+    if state.imported or state.base != state.started.base:
+        require_consent(project, can_ask=has_terminal())
+    return project.policy if state.imported else tighten(state.policy, project.policy)
+
+
+def resume_events(
+    task: Task, settings: Settings, message: str | None, answer: str | None, unattended: bool, limits: Limits
+) -> list[Event]:
+    state = task.state
+    policy = with_limits(present_policy(task), settings, limits, state.budget_flags)
+    events: list[Event] = []
+    if state.question and (answer or (message and state.question.topic == "ask")):
+        explains = answer == "no" or state.question.topic == "ask"
+        events.append(Answered.model_validate({"choice": answer or "yes", "text": (explains and message) or ""}))
+        message = None if explains else message
+    flags = state.budget_flags | limits
+    events.append(Resumed(policy=policy, unattended=unattended or state.unattended, budget_flags=flags))
+    if policy.paths != state.policy.paths:
+        events.append(narrowed(task, PathRules(policy.paths)))
+    if message and not state.question:
+        # The message may be about exactly what the model had asked for.
+        skipped = Outcome(text="Not run, or interrupted and rolled back: the user has sent a message.", ok=False)
+        events += [result(call, "", skipped) for call in state.pending]
+    if state.has_run_a_command and (state.pending or state.messages[-1].text != prompts.RESET):
+        events.append(Told(by="coder", text=prompts.RESET))
+    if message:
+        events.append(Told(by="user", text=message))
+    return events
+
+
+def narrowed(task: Task, rules: PathRules) -> Revised:
+    """Stashes go too, because they may hold what is now hidden. A call that waited for an answer runs again."""
+    state = task.state
+    changes = task.store.changes(state.base.tree, state.tree)
+    forbidden = {change.path: change.old for change in changes if rules.refusal(change.path)}
+    reason = "The project's path rules became stricter, and any stashes were dropped."
+    if forbidden:
+        reason += f" Changes to these files were undone: {', '.join(forbidden)}"
+    return Revised(by="policy", checkpoint=Checkpoint(tree=task.store.edit(state.tree, forbidden)), reason=reason)

@@ -1,0 +1,50 @@
+"""A task's checkpoints, and a new task that starts from one of them."""
+
+import shutil
+from typing import NamedTuple
+
+from coder.agent.results import result
+from coder.errors import UsageError
+from coder.home import state_folder
+from coder.journal.events import Event, Halted, Outcome, Started
+from coder.journal.state import State
+from coder.task import Task, new_task_id
+
+
+class Mark(NamedTuple):
+    step: int
+    events: list[Event]  # all up to and including the one that made it
+    before: str
+    tree: str
+
+
+def checkpoints(task: Task) -> list[Mark]:
+    """The start, then every event after which the draft was different."""
+    history = list(task.history())
+    assert isinstance(history[0], Started)
+    state = State(history[0])
+    marks = [Mark(0, history[:1], state.tree, state.tree)]
+    for count, event in enumerate(history[1:], 2):
+        before = state.checkpoint
+        state.apply(event)
+        if state.checkpoint != before:
+            marks.append(Mark(state.steps, history[:count], before.tree, state.tree))
+    return marks
+
+
+def fork(task: Task, number: int) -> Task:
+    """The conversation up to that checkpoint carries over, so its prefix is still cached. The task is left as it is."""
+    marks = checkpoints(task)
+    if task.state.status == "discarded":
+        raise UsageError(f"Task {task.id} was discarded, and its checkpoints with it. Start anew with `coder fix`.")
+    if not 0 <= number < len(marks):
+        raise UsageError(f"Task {task.id} has checkpoints 0 to {len(marks) - 1}. `coder rewind {task.id}` lists them.")
+    started, *events = marks[number].events
+    assert isinstance(started, Started)
+    new_id = new_task_id()
+    shutil.copytree(task.store.folder, state_folder("tasks") / new_id)
+    forked = Task.create(task.journal, new_id, started, events)
+    skipped = Outcome(text="Not run: the user rewound to here.", ok=False)
+    halt = Halted(status="stopped", reason=f"forked from task {task.id} at checkpoint {number}")
+    forked.record(*(result(call, "", skipped) for call in forked.state.pending), halt)
+    return forked
