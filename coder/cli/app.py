@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from coder.cli import gc, history, machine, policy, tasks, work
+from coder.cli import gc, history, insight, machine, policy, tasks, transfer, work
 
 app = typer.Typer(
     name="coder",
@@ -20,6 +20,8 @@ for command in (work.fix, work.resume, work.review, tasks.diff, tasks.approve, t
     app.command()(command)
 app.command()(history.rewind)
 app.command()(history.replay)
+for name, command in (insight.COMMANDS | transfer.COMMANDS).items():
+    app.command(name)(command)
 app.command("list")(tasks.list_tasks)
 app.command(context_settings={"allow_interspersed_args": False})(machine.run)
 for command in (policy.init, policy.trust, machine.doctor, machine.demo, gc.gc):
