@@ -1,0 +1,51 @@
+"""The model requests and tool calls in a task's rows. Rows are not validated, so that many tasks sum up quickly."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from coder.journal.store import EventRow
+
+FORKED = "forked from task "
+NOT_RUN = "Not run: "
+
+
+class Action(NamedTuple):
+    row: EventRow
+    identity: Hashable  # the same in every copy of the event
+    copied: bool  # from the task that this is a fork or an import of; the row then has the time of the copy
+
+    @property
+    def body(self) -> dict[str, Any]:
+        return self.row.body
+
+    @property
+    def is_request(self) -> bool:
+        return bool(self.body["kind"] == "model_call")
+
+    @property
+    def seconds(self) -> float:
+        return float((self.body if self.is_request else self.body["outcome"])["seconds"])
+
+
+def copied_rows(rows: Sequence[EventRow]) -> int:
+    """How many of the first rows happened in another task."""
+    for row in reversed(rows):
+        body = row.body
+        if body["kind"] == "import" or (body["kind"] == "halt" and body["reason"].startswith(FORKED)):
+            return row.number
+    return 0
+
+
+def actions(rows: Sequence[EventRow]) -> list[Action]:
+    found = []
+    copied = copied_rows(rows)
+    request: Hashable = None
+    for row in rows:
+        body = row.body
+        if body["kind"] == "model_call":
+            # Some servers repeat their ids or send none, so the measured duration tells requests apart too.
+            request = (body["reply"]["request_id"], body["reply"]["model"], body["seconds"])
+            found.append(Action(row, request, row.number < copied))
+        elif body["kind"] == "tool_call" and (body["outcome"]["ok"] or not body["outcome"]["text"].startswith(NOT_RUN)):
+            found.append(Action(row, (request, row.number), row.number < copied))
+    return found

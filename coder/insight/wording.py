@@ -1,0 +1,97 @@
+"""The figures in words and tables, for the terminal and the page alike."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from coder.insight.stats import Figures
+from coder.ui.text import count, one_line
+
+NAME_WIDTH = 60
+WASTE = {
+    "repeated_searches": "Repeated searches",
+    "unused_reads": "Files read and never used",
+    "failed_calls": "Failed calls",
+}
+
+
+class Table(NamedTuple):
+    headings: list[str]
+    rows: list[list[str]]
+
+
+def dollars(usd: float) -> str:
+    return "<$0.0001" if 0 < usd < 0.0001 else f"${usd:,.{4 if usd < 1 else 2}f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:,.1f} min"
+
+
+def cost(usage: Figures) -> str:
+    if usage["known_usd"] is None:
+        return "unknown"
+    return dollars(usage["known_usd"]) + " + unknown" * bool(usage["unpriced_steps"])
+
+
+def cache_rate(usage: Figures) -> str:
+    return "-" if usage["cache_rate"] is None else f"{usage['cache_rate']:.0%}"
+
+
+def totals(figures: Figures) -> dict[str, str]:
+    usage = figures["usage"]
+    return {
+        "Cost": cost(usage),
+        "Steps": f"{usage['steps']:,}",
+        "Tokens in": f"{usage['input_tokens']:,}",
+        "Cache rate": cache_rate(usage),
+        "Tokens out": f"{usage['output_tokens']:,}",
+    }
+
+
+def caveats(figures: Figures) -> Iterator[str]:
+    usage = figures["usage"]
+    if usage["unpriced_steps"]:
+        yield f"The price of {usage['unpriced_steps']:,} of {count(usage['steps'], 'step')} is unknown."
+    if figures["inherited_steps"]:
+        yield f"This includes {count(figures['inherited_steps'], 'step')} copied from another task."
+
+
+def latencies(use: Figures, *names: str) -> list[str]:
+    return [duration(use["seconds"][name]) if use["seconds"] else "-" for name in names]
+
+
+def tables(figures: Figures) -> list[Table]:
+    models = [
+        [
+            f"{one_line(use['model'], NAME_WIDTH)} ({use['role']})",
+            *(f"{use[name]:,}" for name in ("steps", "input_tokens", "output_tokens")),
+            cache_rate(use),
+            cost(use),
+            *latencies(use, "median", "p95"),
+        ]
+        for use in figures["models"]
+    ]
+    tools = [
+        [
+            one_line(use["tool"], NAME_WIDTH),
+            *(f"{use[name]:,}" for name in ("calls", "failed")),
+            *latencies(use, "median", "p95", "total"),
+        ]
+        for use in figures["tools"]
+    ]
+    both = [
+        Table(["Model", "Steps", "In", "Out", "Cached", "Cost", "Median", "p95"], models),
+        Table(["Tool", "Calls", "Failed", "Median", "p95", "Total"], tools),
+    ]
+    return [table for table in both if table.rows]
+
+
+def waste(figures: Figures) -> Iterator[str]:
+    for kind, found in figures["waste"].items():
+        most = [
+            one_line(subject, NAME_WIDTH) + f" x{times:,}" * (times > 1) for subject, times in found["most"].items()
+        ]
+        most += ["..."] * (sum(found["most"].values()) < found["count"])
+        yield f"{WASTE[kind]}: {found['count']:,}" + f" ({', '.join(most)})" * bool(most)
