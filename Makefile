@@ -33,3 +33,4 @@ format: install
 bench: install
 	$(BIN)/python -m benchmarks.step_time
 	$(BIN)/python -m benchmarks.tunnel
+	$(BIN)/python -m benchmarks.start_time

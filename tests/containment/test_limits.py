@@ -1,7 +1,8 @@
 """A runaway command ends in a clear result, and the task goes on."""
 
 import json
-import os
+import subprocess
+import time
 
 from tests.support.model_server import call, finish, run
 from tests.support.project import FIX
@@ -22,11 +23,15 @@ def test_each_runaway_is_explained_and_the_hosts_memory_stays_flat(project, mode
     model.script([FIX, *(step for step, _ in RUNAWAYS), call("read", path="calc.py")], finish())
     process = project.start("fix", "317", "--draft", "--json")
 
-    _, _, usage = os.wait4(process.pid, 0)
+    peak_kib = 0
+    while process.poll() is None:
+        resident = subprocess.run(["ps", "-o", "rss=", "-p", str(process.pid)], capture_output=True).stdout
+        peak_kib = max(peak_kib, int(resident.strip() or 0))
+        time.sleep(0.05)
 
     assert json.loads(process.communicate()[0])["files"] == ["calc.py"]
     for (_, explanation), told in zip(RUNAWAYS, model.results[1:], strict=False):
         assert explanation in told
         assert len(told) < 11_000
     assert "a + b" in model.results[-1]
-    assert usage.ru_maxrss * (1 if os.uname().sysname == "Darwin" else 1024) < 128 << 20
+    assert 0 < peak_kib < 110 << 10

@@ -17,7 +17,7 @@ from docker.errors import NotFound
 from sandbox.bootstrap import PrivateApt, engine_architecture, host_is_debian_family
 from tests.sandbox.kit import changes, eventually, output
 from tests.support.images import busybox_image
-from tests.support.model_server import finish
+from tests.support.model_server import call, finish
 from tests.support.project import FIX, TESTS
 
 downloads = pytest.mark.skipif(not host_is_debian_family(), reason="takes packages from the host's apt sources")
@@ -33,6 +33,14 @@ class Forwarder(socketserver.ThreadingTCPServer):
         self.engine_socket = engine_socket
         self.address = f"tcp://127.0.0.1:{self.server_address[1]}"
         self.sent = bytearray()
+        self.clients = []
+        self.down = False
+
+    def cut(self):
+        self.down = True
+        for client in self.clients:
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
 
     def finish_request(self, client, _):
         def pump(source, target, kept):
@@ -43,6 +51,9 @@ class Forwarder(socketserver.ThreadingTCPServer):
             with suppress(OSError):
                 target.shutdown(socket.SHUT_WR)
 
+        if self.down:
+            return
+        self.clients.append(client)
         with socket.socket(socket.AF_UNIX) as engine:
             engine.connect(self.engine_socket)
             threading.Thread(target=pump, args=(client, engine, self.sent), daemon=True).start()
@@ -79,6 +90,17 @@ def test_a_task_works_over_tcp_and_mounts_no_host_path(project, model, forwarder
     binds = [bind for host in hosts for bind in host.get("Binds") or []]
     assert binds and all(bind.startswith(f"{docker_api.info()['DockerRootDir']}/volumes/") for bind in binds)
     assert {mount["Type"] for host in hosts for mount in host.get("Mounts") or []} == {"volume"}
+
+
+def test_a_task_outlives_its_engine(project, model, forwarder):
+    model.script(FIX, lambda _: forwarder.cut() or call("read", path="calc.py"), finish(TESTS))
+
+    lost = project.fix(DOCKER_HOST=forwarder.address, expect=1)
+    forwarder.down = False
+
+    assert "engine" in lost["reason"]
+    assert project.json("resume", DOCKER_HOST=forwarder.address)["verified"]
+    assert "a + b" in model.results[-1]
 
 
 @pytest.mark.parametrize(("current", "variable"), [("far", ""), ("default", "far")])
