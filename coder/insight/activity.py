@@ -29,11 +29,11 @@ class Action(NamedTuple):
 
 def copied_rows(rows: Sequence[EventRow]) -> int:
     """How many of the first rows happened in another task."""
-    for row in reversed(rows):
-        body = row.body
-        if body["kind"] == "import" or (body["kind"] == "halt" and body["reason"].startswith(FORKED)):
-            return row.number
-    return 0
+    return max((row.number for row in rows if ends_a_copy(row.body)), default=0)
+
+
+def ends_a_copy(body: dict[str, Any]) -> bool:
+    return bool(body["kind"] == "import" or (body["kind"] == "halt" and body["reason"].startswith(FORKED)))
 
 
 def actions(rows: Sequence[EventRow]) -> list[Action]:

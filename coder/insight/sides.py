@@ -12,6 +12,7 @@ WORDS = re.compile(r"\w+|\s+|.")
 HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 MAX_WORDS = 400  # matching takes quadratic time or worse
 MIN_LIKENESS = 0.4  # below it, marks would cover nearly all of both lines
+LARGE_LINES, LARGE_WIDTH = 600, 2000
 NO_NEWLINE = "\\ No newline at end of file"
 
 Piece = tuple[str, bool]  # text, and whether it changed
@@ -35,6 +36,7 @@ class FileDiff(NamedTuple):
     hunks: list[tuple[str, list[Row]]]
     removed: int
     added: int
+    large: bool
 
 
 def side_by_side(patch: str) -> list[FileDiff]:
@@ -55,7 +57,8 @@ def file_diff(section: str) -> FileDiff:
         notes.append("CRLF line endings")
         hunks = [[line.removesuffix("\r") for line in hunk] for hunk in hunks]
     removed, added = (sum(line.startswith(sign) for line in lines) for sign in "-+")
-    return FileDiff(name, notes, [(hunk[0], list(rows(hunk))) for hunk in hunks], removed, added)
+    large = len(lines) > LARGE_LINES or any(len(line) > LARGE_WIDTH for line in lines)
+    return FileDiff(name, notes, [(hunk[0], list(rows(hunk))) for hunk in hunks], removed, added, large)
 
 
 def rows(hunk: list[str]) -> Iterator[Row]:

@@ -10,6 +10,7 @@ from coder.journal.store import EventRow
 from coder.ui.narration import narrate
 
 DETAIL_CHARACTERS = 2000
+PAGE_STEPS = 50
 
 
 class Entry(NamedTuple):
@@ -19,6 +20,10 @@ class Entry(NamedTuple):
     detail: str
     style: str
     seconds: float
+
+    @property
+    def page(self) -> int:
+        return max(self.step - 1, 0) // PAGE_STEPS
 
 
 class Bar(NamedTuple):

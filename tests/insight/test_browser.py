@@ -44,7 +44,8 @@ def test_a_large_task_opens_folded_and_holds_everything(shelf, tab):
 
     tab.visit(shelf.coder("report").stdout.strip())
 
-    assert tab.value("document.documentElement.scrollHeight") < 6000
+    assert tab.value("document.documentElement.scrollHeight") < 5000
+    assert "Steps 401 to 450\nSteps 451 to 500" in tab.value("document.getElementById('timeline').innerText")
     tab.value(OPEN_ALL)
     assert tab.value(FITS)
     counts = "['del', 'ins', 'rect.cost', 'tr.model'].map(name => document.querySelectorAll(name).length)"

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from coder.journal.store import Journal
@@ -73,6 +75,8 @@ def test_a_fork_is_counted_once(project, model):
     assert (total["tasks"], total["usage"]["steps"], total["usage"]["output_tokens"]) == (2, 3, 30)
     assert {use["tool"]: use["calls"] for use in total["tools"]} == {"edit": 3, "finish": 2, "read": 1}
     assert own["waste"]["failed_calls"]["count"] == 0
+    page = Path(project.coder("report").stdout.strip()).read_text()
+    assert "2 steps copied from another task" in page and '<p class="bold green">Verified' in page
 
 
 def test_all_keeps_to_this_repository(shelf):
