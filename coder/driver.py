@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from coder.agent import prompts
 from coder.agent.consult import Consultation
 from coder.agent.finishing import retest
 from coder.agent.loop import run_agent
-from coder.errors import UsageError, explain
+from coder.errors import CoderError, UsageError, explain
 from coder.issues.issue import Issue, parse_issue
 from coder.issues.local import find_issue
 from coder.journal.events import Answered, Asked, Halted, Started
@@ -212,8 +213,16 @@ class Driver:
         consultation = Consultation(
             task, human if has_terminal() else None, self._settings.confirm_writes, can_review() and not self._json
         )
+        began = time.time()
         with view.steering():
             run_agent(task, workbench, self._model, consultation, view)
+        if self._settings.trace:
+            from coder.insight.trace import export_task
+
+            try:
+                export_task(task, since=began)
+            except CoderError as error:
+                view.line(str(error), "yellow")
 
     @contextmanager
     def _halting(self, task: Task) -> Iterator[None]:

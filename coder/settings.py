@@ -19,6 +19,7 @@ class Settings(Frozen):
     base_image: str | None = None
     draft: Literal["overlay", "copy"] = "overlay"
     confirm_writes: bool = True
+    trace: bool = False
     hosts: dict[str, IPvAnyAddress] = {}
     ceiling: dict[str, Any] = {}
 

@@ -69,6 +69,9 @@ def resume(
         str | None, Option("-m", "--message", metavar="TEXT", help="Tell the model this, or answer its question.")
     ] = None,
     answer: Annotated[Answer | None, Option(case_sensitive=False, help="Answer the question that it waits on.")] = None,
+    rebase: Annotated[
+        bool, Option("--rebase", help="Move the change onto its branch's tip and test it again.")
+    ] = False,
     draft: Unattended = False,
     json: Json = False,
     max_steps: MaxSteps = None,
@@ -82,6 +85,10 @@ def resume(
 
     limits = given(steps=max_steps, tool_calls=max_tool_calls, tokens=max_tokens, minutes=max_minutes)
     with open_task(task, lock=True) as found:
+        if rebase:
+            from coder.rebase import rebase as move_onto_tip
+
+            move_onto_tip(found)
         Driver(load_settings(), json).resume(found, message, answer and answer.value, draft, limits)
         raise Exit(found.exit_code)
 
