@@ -53,7 +53,10 @@ def _environment(project: PolicyFile) -> Iterator[str]:
     if project.checks.commands == []:
         yield "checks.commands: [] (no checks)"
     elif project.checks.commands:
-        yield f"checks.commands: {_quoted(project.checks.commands)}"
+        checks = [
+            check.model_dump(exclude_none=True) if check.options else check.command for check in project.checks.commands
+        ]
+        yield f"checks.commands: {_quoted(checks)}"
 
 
 def _services(project: PolicyFile) -> Iterator[str]:

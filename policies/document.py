@@ -116,7 +116,7 @@ def _check_rule(rule: RuleTable, allows: bool, where: str) -> None:
 
 def _explain(model: type[Table], detail: "ErrorDetails") -> str:
     location = [part for part in detail["loc"] if part != "[key]"]
-    if location[-1] == "prefix" and detail["type"] != "missing":
+    if location[-1] in ("prefix", "command") and location[0] != "services" and detail["type"] != "missing":
         location.pop()
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in location)[1:]
     if detail["type"] == "extra_forbidden":
@@ -138,6 +138,8 @@ def _nearest_key(model: type[Table], names: list[str]) -> str:
     candidates = list(_keys(model))
     if names[0] == "commands" and len(names) == 3:
         candidates = [(*names[:-1], name) for name in RuleTable.model_fields]
+    elif names[0] == "checks" and len(names) == 3:
+        candidates = [(*names[:-1], name) for name in schema.CheckTable.model_fields]
     elif names[0] == "services" and len(names) == 3:
         candidates = [(*names[:-1], name) for name in ServiceTable.model_fields]
     return ".".join(max(candidates, key=likeness))

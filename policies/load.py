@@ -13,6 +13,7 @@ from policies.hosts import keep_covered
 from policies.schema import (
     Budget,
     CeilingTable,
+    CheckOptions,
     Checks,
     Commands,
     Network,
@@ -75,7 +76,7 @@ def load_policy(project_file: Path | None, ceiling: Mapping[str, object] | None 
             allow=_unique(project.network.allow),
             bounds=() if bound.network.allow is None else (tuple(bound.network.allow),),
         ),
-        checks=Checks.model_validate(project.checks.model_dump()),
+        checks=_checks(project),
         budget=Budget(**_limits("budget", preset, project, bound)),
     )
     return LoadedPolicy(policy, widenings(project, preset, policy), tuple(_origins(policy, preset, project, bound)))
@@ -152,6 +153,15 @@ def _rules(inherited: tuple[Rule, ...], tables: list[RuleTable]) -> tuple[Rule, 
     return _unique([*inherited, *(Rule(prefix=table.prefix, reason=table.reason) for table in tables)])
 
 
+def _checks(project: PolicyFile) -> Checks:
+    if (tables := project.checks.commands) is None:
+        return Checks()
+    return Checks(
+        commands=tuple(table.command for table in tables),
+        options={table.command: CheckOptions(**table.options) for table in tables if table.options},
+    )
+
+
 def _paths(preset: Policy, project: PolicyFile, bound: CeilingTable) -> Paths:
     writable = preset.paths.writable
     if project.paths.writable is not None:
@@ -221,6 +231,11 @@ def _origins(policy: Policy, preset: Policy, project: PolicyFile, bound: Ceiling
     lists: list[tuple[str, str, Sequence[str | Rule | RuleTable]]] = [
         ("sandbox.env", "project", [f"{variable}={value}" for variable, value in project.sandbox.env.items()]),
         *((f"services.{key}", "project", service_settings(table)) for key, table in project.services.items()),
+        *(
+            (f"checks.{key}", "project", [f"{check.command}: {value}"])
+            for check in project.checks.commands or ()
+            for key, value in check.options.items()
+        ),
         ("paths.hidden", name, preset.paths.default_hidden),
         ("paths.hidden", "project", project.paths.hidden),
         ("paths.hidden", "ceiling", bound.paths.hidden),

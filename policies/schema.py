@@ -92,6 +92,10 @@ def _rule_table(value: object) -> object:
     return {"prefix": value} if isinstance(value, str) else value
 
 
+def _check_table(value: object) -> object:
+    return {"command": value} if isinstance(value, str) else value
+
+
 PresetName = Literal["default", "strict", "read-only"]
 _Preset = Annotated[PresetName, BeforeValidator(_lower_case)]
 _Line = Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_one_line)]
@@ -224,10 +228,38 @@ class NetworkTable(Table):
     allow: _Hosts = Field([], description='Reachable hosts, such as "api.example.com" or "*.example.org:443".')
 
 
+class CheckTable(Table):
+    """A check with a path filter or a time-out."""
+
+    command: _Script = Field(description="A shell command.")
+    paths: Annotated[_Globs, Field(min_length=1)] | None = Field(
+        None, description="It runs only if one of these files changed, in gitignore syntax. Absent is always."
+    )
+    timeout: Annotated[_Amount, Field(le=86400)] | None = Field(None, description="Seconds for one run. Absent is 900.")
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"command"}, exclude_none=True)
+
+
+def _one_meaning_each(checks: list[CheckTable]) -> list[CheckTable]:
+    first: dict[str, CheckTable] = {}
+    for check in checks:
+        if first.setdefault(check.command, check) != check:
+            raise ValueError(f"{check.command!r} is listed twice with different paths or timeout; merge the two")
+    return checks
+
+
+_Checks = Annotated[
+    list[Annotated[CheckTable, BeforeValidator(_check_table, json_schema_input_type=str | CheckTable)]],
+    AfterValidator(_one_meaning_each),
+]
+
+
 class ChecksTable(Table):
     """What verifies a proposal."""
 
-    commands: list[_Script] | None = Field(None, description="Shell commands. [] is none; absent detects.")
+    commands: _Checks | None = Field(None, description="Shell commands, or tables. [] is none; absent detects.")
 
 
 class BudgetTable(Table):
@@ -341,8 +373,17 @@ class Network(Resolved):
     bounds: tuple[tuple[str, ...], ...] = ()  # A host may be granted only if each of these lists matches it.
 
 
+class CheckOptions(Resolved):
+    paths: tuple[str, ...] | None = None
+    timeout: float = 900
+
+
 class Checks(Resolved):
     commands: tuple[str, ...] | None = None
+    options: dict[str, CheckOptions] = {}  # By command, for those that set any.
+
+    def options_of(self, command: str) -> CheckOptions:
+        return self.options.get(command) or CheckOptions()
 
 
 class Budget(Resolved):

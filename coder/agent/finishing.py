@@ -2,22 +2,30 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 
+from coder.agent import prompts
 from coder.agent.budget import Budget
+from coder.agent.checking import go_on_checking, open_lab
 from coder.agent.consult import Consultation
 from coder.agent.installs import offer_install
 from coder.agent.results import result
-from coder.journal.events import Event, Outcome, Proposed, Verified
+from coder.journal.events import Event, Outcome, Proposed, Revised, Verified
 from coder.models.messages import ToolCall
 from coder.project.workbench import Workbench
 from coder.proposal.draft import Draft
-from coder.proposal.evidence import Evidence
-from coder.proposal.verify import Verifier
+from coder.proposal.evidence import Evidence, HookReport
+from coder.proposal.hooks import run_hooks
+from coder.proposal.lab import Lab
+from coder.proposal.verify import Verification
 from coder.task import Task
 from coder.tools.base import ToolError
 from coder.tools.registry import Finish
 
 MAX_REPAIRS = 2
+PATIENCE_SECONDS = 5
+# Longer for the model's own tests, since a failure that comes after the review has opened gets no repair.
+OWN_TESTS_SECONDS = 30
 
 
 def repair_request(evidence: Evidence) -> str:
@@ -46,11 +54,12 @@ def finish(
         if test_command:
             consultation.authorize(test_command)
         began = time.monotonic()
-        verifier = Verifier(workbench, state.base.tree, activity, Budget(state).seconds_left)
-        evidence = verifier.verify(state.tree, test_command, state.policy.checks.commands or ())
+        may_repair = state.failed_verifications < MAX_REPAIRS
+        evidence = gather(consultation, workbench, draft, test_command, may_repair, activity)
         seconds = time.monotonic() - began
-        events.append(Verified(evidence=evidence))
-        if evidence.failed and state.failed_verifications < MAX_REPAIRS:
+        if evidence:
+            events.append(Verified(evidence=evidence))
+        if evidence and evidence.failed and may_repair:
             return [*events, result(call, "", Outcome(text=repair_request(evidence), ok=False, seconds=seconds))]
     unreached = Outcome(text="Not run: it came after `finish`.", ok=False)
     return [
@@ -61,9 +70,70 @@ def finish(
     ]
 
 
-def retest(task: Task, workbench: Workbench, activity: Callable[[str], None]) -> None:
-    """Gather evidence for the present tree, after the user has changed it or its base. No model is involved."""
+def gather(
+    consultation: Consultation,
+    workbench: Workbench,
+    draft: Draft,
+    test_command: str | None,
+    may_repair: bool,
+    activity: Callable[[str], None],
+) -> Evidence | None:
+    """None if the hooks left no change to test, or if the checks go on and record their own evidence."""
+    task, state = consultation.task, consultation.task.state
+    with ExitStack() as running:
+        lab = running.enter_context(closing(open_lab(workbench, Budget(state).seconds_left, activity)))
+        hooks = apply_hooks(task, lab, draft)
+        if not state.has_changes:
+            return None
+        verification = running.enter_context(closing(Verification(lab, state.tree, test_command, lambda: hooks)))
+
+        def has_waited_enough(seconds: float) -> bool:
+            if seconds < PATIENCE_SECONDS or verification.is_looking_into_a_failure:
+                return False
+            so_far = verification.evidence()
+            if so_far.failed and may_repair:
+                return True
+            awaits_own_tests = test_command in so_far.pending and not lab.is_a_check(test_command or "")
+            return consultation.review_follows and not (awaits_own_tests and seconds < OWN_TESTS_SECONDS)
+
+        verification.wait(has_waited_enough)
+        evidence = verification.evidence()
+        if not evidence.pending or (evidence.failed and may_repair):
+            return evidence
+        go_on_checking(task, verification, evidence)
+        running.pop_all()
+    return None
+
+
+def apply_hooks(task: Task, lab: Lab, draft: Draft) -> HookReport:
     state = task.state
-    verifier = Verifier(workbench, state.base.tree, activity, float("inf"))
-    test_command = state.proposal.test_command if state.proposal else None
-    task.record(Verified(evidence=verifier.verify(state.tree, test_command, state.policy.checks.commands or ())))
+    tree, report = run_hooks(lab, task.checkout, state.tree, fix=True)
+    if tree != state.tree:
+        checkpoint = state.checkpoint.model_copy(update={"tree": tree})
+        reason = f"The project's pre-commit hooks changed {', '.join(report.fixed[:20])}."
+        reset = "" if draft.move_to(checkpoint) else f" {prompts.RESET}"
+        task.record(Revised(by="hooks", checkpoint=checkpoint, reason=reason + reset))
+    return report
+
+
+def retest(task: Task, workbench: Workbench, activity: Callable[[str], None]) -> None:
+    """Gather evidence for the present tree, after the user has changed it or its base. No model is involved.
+
+    The tree is the user's choice, so the hooks judge it and do not change it.
+    """
+    tree, proposal = task.state.tree, task.state.proposal
+    with ExitStack() as running:
+        lab = running.enter_context(closing(open_lab(workbench, float("inf"), activity)))
+        verification = Verification(
+            lab,
+            tree,
+            proposal.test_command if proposal else None,
+            lambda: run_hooks(lab, task.checkout, tree, fix=False).report,
+        )
+        running.callback(verification.close)
+        verification.wait(lambda seconds: seconds >= PATIENCE_SECONDS)
+        if (evidence := verification.evidence()).pending:
+            go_on_checking(task, verification, evidence)
+            running.pop_all()
+        else:
+            task.record(Verified(evidence=evidence))

@@ -10,6 +10,7 @@ from coder.project.project import POLICY_FILE
 from coder.project.setup_network import setup_network
 from coder.project.site import Site
 from coder.project.starter import commands_table
+from coder.setup.hooks import INSTALL_HOOKS, installer_files
 from coder.setup.plan import Plan, detect
 from sandbox.containers import Confinement
 from sandbox.environment import Environment, Recipe, SetupFailed
@@ -34,13 +35,14 @@ def prepare_environment(site: Site, tree: str, private_to: str | None = None) ->
             private_to,
             plan.manifests,
             plan.env,
-            bool(plan.manifests or plan.commands) and policy.sandbox.env,
+            bool(plan.manifests or plan.commands or plan.hooks) and policy.sandbox.env,
+            *filter(None, [plan.hooks]),
         ),
         image=policy.sandbox.image,
         dockerfile=policy.sandbox.dockerfile,
         preferred_image=plan.devcontainer_image or beside(site.settings.base_image, plan.toolchain_image),
         preferred_build=plan.build,
-        commands=plan.commands,
+        commands=(*plan.commands, INSTALL_HOOKS) if plan.hooks else plan.commands,
         path=plan.path,
         trials={command: trial for command, trial in plan.checks if command in (policy.checks.commands or ())},
         trial_env={**plan.offline_env, **policy.sandbox.env},
@@ -67,17 +69,19 @@ def beside(mirrored_base: str | None, official_image: str | None) -> str | None:
 
 
 def installer(site: Site, plan: Plan, egress: Egress) -> Confinement:
-    if not plan.commands:
+    if not (plan.commands or plan.hooks):
         return site.confinement({}, None)
     from coder.setup.indexes import index_settings
 
     env, files = index_settings()
     confinement = site.confinement({**env, **plan.env}, egress)
-    return replace(confinement, files={**confinement.files, **files})
+    return replace(confinement, files={**confinement.files, **files, **installer_files()})
 
 
 def explain(failure: SetupFailed, plan: Plan, *, detected: bool) -> str:
     log = "\n".join(failure.result.output.splitlines()[-LOG_LINES:])
+    if failure.command not in plan.commands:
+        return f"{log}\nInstalling the hooks was killed. Raise [sandbox] memory in {POLICY_FILE}."
     if not detected:
         return f"{log}\n{failure}\nChange that line of [setup] commands in {POLICY_FILE}."
     return (

@@ -41,7 +41,18 @@ FAILURES = re.compile(
 PASSES = re.compile(r"^(?:PASSED (\S+::.+)|test (\S+) \.\.\. ok)$", re.MULTILINE)  # pytest -rp, cargo test
 # A file of tests that could not even be loaded, or a test that could not start.
 LOAD_ERRORS = re.compile(r"^(?:ERROR (\S+)(?: - .*)?|ERROR: (\S+) \(unittest\.loader.*)$", re.MULTILINE)
-MISSING_NAME = re.compile(r"^(?:E +)?(?:ImportError|ModuleNotFoundError)\b", re.MULTILINE)
+PYTEST_HEADING = re.compile(r"^(?:_+ (?:ERROR (?:collecting|at \w+ of) )?(\S.*?) _+|=+ .* =+)$(?<!_ _)", re.MULTILINE)
+REPORT_END = re.compile(r"^(?:={20,}|-{20,}\nRan \d|failures:|FAIL$|FAIL\t|ok \d)", re.MULTILINE)
+IMPORT_ERROR = re.compile(r"(?:^(?:E +)?| - )(?:ImportError|ModuleNotFoundError)\b|Cannot find module", re.MULTILINE)
+UNKNOWN_NAME = re.compile(
+    r"""(?<!'NoneType'\ object\ )has\ no\ attribute\ '(\w+)'
+      | (?:does\ not\ have\ the\ attribute|unexpected\ keyword\ argument|NameError:\ name)\ '(\w+)'
+      | \b(\w+)\)?\ is\ not\ (?:a\ function|a\ constructor|defined)""",
+    re.VERBOSE,
+)
+IMPORT = "import"
+REASON_LINES = 12
+REASON_CHARACTERS = 800
 
 
 class Tally(Frozen):
@@ -49,8 +60,9 @@ class Tally(Frozen):
     failed: int
     failures: frozenset[str]
     load_errors: frozenset[str]
-    import_errors: int
     passes: frozenset[str]  # empty where the runner does not name them
+    reasons: dict[str, str]  # each problem's assertion or error
+    missing: dict[str, str]  # for a test that stopped at an unknown name: that name, or IMPORT
 
     @property
     def ran(self) -> int:
@@ -70,6 +82,35 @@ def names(pattern: re.Pattern[str], output: str) -> frozenset[str]:
     return frozenset(match[match.lastindex or 0] for match in pattern.finditer(output))
 
 
+def pytest_reports(output: str) -> dict[str, str]:
+    """The failing line and the error under each heading. Of chained errors the last one ended the test."""
+    parts = PYTEST_HEADING.split(output)
+    last = (body.rpartition("another exception occurred:")[2].partition("--- Captured ")[0] for body in parts[2::2])
+    marked = ("\n".join(re.findall(r"^[>E] .*", body, re.MULTILINE)) for body in last)
+    return dict(zip(parts[1::2], marked, strict=True))
+
+
+def read_reasons(output: str) -> dict[str, str]:
+    reports, reasons = pytest_reports(output), {}
+    found = sorted([*FAILURES.finditer(output), *LOAD_ERRORS.finditer(output)], key=re.Match.start)
+    for match, end in zip(found, [*map(re.Match.start, found[1:]), len(output)], strict=False):
+        name = match[match.lastindex or 0]
+        if match[0].startswith(("FAILED ", "ERROR ")):
+            test, bracket, parameters = name.split("::", 1)[-1].partition("[")
+            report = reports.get(test.replace("::", ".") + bracket + parameters) or match[0]
+        else:
+            # The other runners print the report after the name. A traceback ends with what matters.
+            report = REPORT_END.split(output[match.end() : end], maxsplit=1)[0].rpartition('\n  File "')[2]
+        reasons[name] = "\n".join(report.strip("\n").splitlines()[:REASON_LINES])[:REASON_CHARACTERS]
+    return reasons
+
+
+def missing_name(reason: str) -> str | None:
+    if IMPORT_ERROR.search(reason):
+        return IMPORT
+    return match[match.lastindex or 0] if (match := UNKNOWN_NAME.search(reason)) else None
+
+
 def read_tally(output: str) -> Tally:
     output = ESCAPES.sub("", output).replace("\r\n", "\n")
     counts = [(word, int(count)) for line in SUMMARIES.findall(output) for count, word in COUNT.findall(line)]
@@ -79,11 +120,13 @@ def read_tally(output: str) -> Tally:
         others = {word: int(count) for word, count in re.findall(r"(\w[\w ]*)=(\d+)", details)}
         counts.append(("pass", max(0, int(ran) - sum(others.values()))))
         counts.append(("fail", others.get("failures", 0) + others.get("errors", 0)))
+    reasons = read_reasons(output)
     return Tally(
         passed=sum(count for word, count in counts if word.startswith("pass")),
         failed=sum(count for word, count in counts if not word.startswith("pass")),
         failures=names(FAILURES, output),
         load_errors=names(LOAD_ERRORS, output),
         passes=names(PASSES, output),
-        import_errors=len(MISSING_NAME.findall(output)),
+        reasons=reasons,
+        missing={test: name for test, reason in reasons.items() if (name := missing_name(reason))},
     )

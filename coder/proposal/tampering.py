@@ -29,11 +29,12 @@ def is_test_file(path: str) -> bool:
     return bool(TEST_PATH.search(path))
 
 
+def text(store: ObjectStore, entry: Entry | None) -> bytes:
+    return store.read(entry.sha) if entry and entry.mode != SUBMODULE else b""
+
+
 def lost_tests(store: ObjectStore, changes: Iterable[Change]) -> list[str]:
     """One line for each finding. A test that only moved to another test file is not lost."""
-
-    def text(entry: Entry | None) -> bytes:
-        return store.read(entry.sha) if entry and entry.mode != SUBMODULE else b""
 
     def tests_in(source: bytes) -> Counter[str]:
         return Counter(match[match.lastindex or 0].decode(errors="replace") for match in DEFINITION.finditer(source))
@@ -45,7 +46,7 @@ def lost_tests(store: ObjectStore, changes: Iterable[Change]) -> list[str]:
     for path, old, new in changes:
         if not is_test_file(path) and not TEST_SETTINGS.search(path):
             continue
-        before, after = text(old), text(new)
+        before, after = text(store, old), text(store, new)
         removed += [(path, name) for name in (tests_in(before) - tests_in(after)).elements()]
         if is_collected(path):
             added += tests_in(after) - tests_in(before)

@@ -2,28 +2,28 @@
 
 import re
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import Any, NamedTuple
 
-from coder.proposal.evidence import CheckResult, Evidence
-from coder.proposal.tally import Tally
+from coder.proposal.evidence import CheckResult, Evidence, HookReport
+from coder.proposal.flags import flags, is_new_name
+from coder.proposal.lab import Lab
+from coder.proposal.tally import IMPORT, Tally
 from coder.proposal.tampering import is_test_file, lost_tests
-from coder.proposal.trial import Bench, Trial, run_trial
+from coder.proposal.triage import triage
+from coder.proposal.trial import narrowed
+from policies.globs import GlobList
 
-CHECK_SECONDS = 900
+HOOKS = "the pre-commit hooks"
+LIKELY_TESTS = re.compile(r"test|spec")
+POLL_SECONDS = 0.1
 
 
-def complaints(output: str) -> Counter[str]:
-    return Counter(re.sub(r"\d+", "", line).strip() for line in output.splitlines())
-
-
-def failed_before(now: Trial, base: Trial) -> bool:
-    if base.passed or not now.finished:
-        return False
-    if now.tally.problems:
-        return now.tally.problems <= base.tally.problems and now.tally.passed >= base.tally.passed
-    # A linter, say: nothing is new if each complaint was there before, line numbers and times aside.
-    return now.tally.failed <= base.tally.failed and complaints(now.output) <= complaints(base.output)
+class Finding(NamedTuple):
+    result: CheckResult
+    lost: list[str]
+    reproduced_by: frozenset[str]
 
 
 def no_longer_run(command: str, now: Tally, before: Tally) -> Iterator[str]:
@@ -33,67 +33,129 @@ def no_longer_run(command: str, now: Tally, before: Tally) -> Iterator[str]:
         yield f"`{command}` runs {fewer} fewer of the tests than before"
 
 
-def reproducers(now: Tally, old: Tally) -> frozenset[str]:
-    # A test that only fails to import a new name says nothing about the bug.
-    if len(old.problems) <= old.import_errors or now.ran < old.ran:
-        return frozenset()
-    return old.failures & now.passes if now.passes else old.failures
+def passing(tests: frozenset[str], run: Tally) -> frozenset[str]:
+    if run.passes:
+        return tests & run.passes
+    return tests - run.failures if run.passed else frozenset()
 
 
-class Verifier:
-    def __init__(self, bench: Bench, base_tree: str, progress: Callable[[str], None], seconds: float) -> None:
-        self._bench = bench
-        self._base = base_tree
-        self._progress = progress
-        self._deadline = time.monotonic() + seconds
-        self._trials: dict[tuple[str, str], Trial] = {}
+class Verification:
+    """Under way from its creation until it is closed."""
 
-    def verify(self, tree: str, test_command: str | None, checks: Sequence[str]) -> Evidence:
-        store = self._bench.view.store
-        changes = list(store.changes(self._base, tree))
-        new_tests = {change.path: change.new for change in changes if is_test_file(change.path)}
-        old_code = store.edit(self._base, new_tests)
-        results, lost, reproduced_by = [], lost_tests(store, changes), set[str]()
-        for command in dict.fromkeys([*filter(None, [test_command]), *checks]):
-            now = self._trial(tree, command, "the proposal")
-            results.append(self._judge(command, now, command == test_command))
-            if not now.tally.ran or results[-1].outcome == "failed":
-                continue
-            lost += no_longer_run(command, now.tally, self._trial(self._base, command, "the base").tally)
-            if now.passed and test_command in (None, command):
-                old = self._trial(old_code, command, "the old code").tally
-                lost += no_longer_run(command, now.tally, old)
-                reproduced_by |= reproducers(now.tally, old)
-        return Evidence(
+    def __init__(self, lab: Lab, tree: str, test_command: str | None, hooks: Callable[[], HookReport]) -> None:
+        self._lab, self._tree, self._test_command = lab, tree, test_command
+        self._store = store = lab.view.store
+        self._changes = changes = list(store.changes(lab.base, tree))
+        self._old_code = store.edit(lab.base, {path: new for path, _, new in changes if is_test_file(path)})
+        wanted = dict.fromkeys([*filter(None, [test_command]), *(lab.checks.commands or ())])
+        commands = list(filter(self._is_affected, wanted))
+        self._first_runs = {command: lab.start(tree, command) for command in commands}
+        # Tests will be compared whatever their result. A linter that passes needs no other run.
+        for command in commands:
+            if command == test_command or LIKELY_TESTS.search(command):
+                if test_command in (None, command):
+                    lab.start(self._old_code, command)
+                lab.start(lab.base, command)
+        self._from_the_diff = Evidence(
             tree=tree,
-            checks=tuple(results),
-            lost_tests=tuple(dict.fromkeys(lost)),
-            reproduced_by=tuple(sorted(reproduced_by)),
+            lost_tests=tuple(lost_tests(store, changes)),
+            flags=tuple(flags(store, changes)),
+            unaffected=tuple(command for command in wanted if command not in commands),
+        )
+        self._judges = ThreadPoolExecutor(len(commands) + 1)
+        self._hooks = self._judges.submit(hooks)
+        self._findings = {command: self._judges.submit(self._examine, command) for command in commands}
+
+    def wait(self, until: Callable[[float], bool]) -> None:
+        """For the end, or until the condition holds for the seconds waited. Raises if a sandbox fails."""
+        began = time.monotonic()
+        running: set[Future[Any]] = {self._hooks, *self._findings.values()}
+        while running:
+            done, running = wait(running, POLL_SECONDS, FIRST_COMPLETED)
+            for future in done:
+                future.result()
+            if until(time.monotonic() - began):
+                return
+
+    @property
+    def is_looking_into_a_failure(self) -> bool:
+        return any(
+            _has_result(run) and not run.result().passed and not self._findings[command].done()
+            for command, run in self._first_runs.items()
         )
 
-    def _trial(self, tree: str, command: str, what: str) -> Trial:
-        if (tree, command) not in self._trials:
-            self._progress(f"Testing {what} in a fresh sandbox: {command}")
-            seconds = max(1.0, min(CHECK_SECONDS, self._deadline - time.monotonic()))
-            self._trials[tree, command] = run_trial(self._bench, tree, command, seconds)
-        return self._trials[tree, command]
+    def evidence(self) -> Evidence:
+        """As far as it has come."""
+        found = {command: future.result() for command, future in self._findings.items() if _has_result(future)}
+        hooks = self._hooks.result() if _has_result(self._hooks) else None
+        results = tuple(finding.result for finding in found.values())
+        lost = [*self._from_the_diff.lost_tests, *(line for finding in found.values() for line in finding.lost)]
+        reproduced_by = {test for finding in found.values() for test in finding.reproduced_by}
+        return self._from_the_diff.model_copy(
+            update={
+                "checks": results,
+                "hooks": hooks or HookReport(),
+                "lost_tests": tuple(dict.fromkeys(lost)),
+                "reproduced_by": tuple(sorted(reproduced_by.difference(*(result.flaky for result in results)))),
+                "pending": (*(command for command in self._findings if command not in found), *[HOOKS] * (not hooks)),
+            }
+        )
 
-    def _judge(self, command: str, now: Trial, is_the_models: bool) -> CheckResult:
-        # Some projects' own checks always rewrite a file.
-        excused = now.altered and not is_the_models and self._trial(self._base, command, "the base").altered
-        altered = sorted(now.altered - (excused or set()))
-        passed = now.passed and not altered
-        old_news = not (passed or altered or is_the_models) and failed_before(
-            now, self._trial(self._base, command, "the base")
-        )
-        note = f"\nThe command changed {', '.join(altered[:10])}, so it did not test the proposed files." * bool(
-            altered
-        )
-        return CheckResult(
+    def close(self) -> None:
+        self._lab.close()
+        self._judges.shutdown()
+
+    def _is_affected(self, command: str) -> bool:
+        paths = self._lab.checks.options_of(command).paths
+        if paths is None or command == self._test_command:
+            return True
+        globs = GlobList(paths, str.casefold, grants=True)
+        return any(globs.match(change.path) for change in self._changes)
+
+    def _examine(self, command: str) -> Finding:
+        lab = self._lab
+        found = triage(lab, self._tree, command)
+        now, flaky = found.trial.tally, found.flaky
+        lost: list[str] = []
+        reproduced_by = frozenset[str]()
+        if now.ran and found.outcome not in ("failed", "timed out"):
+            compared = [lab.start(lab.base, command)]
+            if self._test_command in (None, command):
+                compared.append(lab.start(self._old_code, command))
+                reproduced_by, unstable = self._reproducers(command, now, compared[-1].result().tally)
+                flaky |= unstable
+            lost = [line for run in compared for line in no_longer_run(command, now, run.result().tally)]
+        elif found.outcome == "passed" and LIKELY_TESTS.search(command):
+            lost = list(no_longer_run(command, now, lab.start(lab.base, command).result().tally))
+        result = CheckResult(
             command=command,
-            chosen_by="model" if is_the_models else "project",
-            outcome="passed" if passed else "failed before" if old_news else "failed",
-            tests_passed=now.tally.passed,
-            failures=tuple(sorted(now.tally.problems)),
-            output="" if passed else now.output + note,
+            chosen_by="model" if command == self._test_command else "project",
+            is_a_check=lab.is_a_check(command),
+            outcome=found.outcome,
+            tests_passed=now.passed,
+            failures=tuple(sorted(now.problems)),
+            already_failing=tuple(sorted(found.old)),
+            flaky=tuple(sorted(flaky)),
+            output="" if found.outcome == "passed" else found.report,
         )
+        return Finding(result, lost, reproduced_by)
+
+    def _reproducers(self, command: str, now: Tally, old: Tally) -> tuple[frozenset[str], frozenset[str]]:
+        """The tests that pass now and fail on the old code, twice each; and those that did so only once."""
+        names = {test: old.missing.get(test) for test in passing(old.failures, now)}
+        absent = {
+            name
+            for name in set(names.values())
+            if name == IMPORT or (name and is_new_name(self._store, self._changes, name))
+        }
+        tests = frozenset(test for test, name in names.items() if name not in absent)
+        if not tests or now.ran < old.ran:
+            return frozenset(), frozenset()
+        alone = narrowed(command, tests)
+        before, after = (self._lab.start(tree, command, alone, 1) for tree in (self._old_code, self._tree))
+        confirmed = passing(tests & before.result().tally.failures, after.result().tally)
+        return confirmed, tests - confirmed
+
+
+def _has_result(future: Future[Any]) -> bool:
+    return future.done() and not future.cancelled() and future.exception() is None

@@ -11,6 +11,7 @@ from coder.setup.devcontainer import read_devcontainer
 from coder.setup.ecosystem import Check, Ecosystem, Part
 from coder.setup.files import BadManifest, Folder
 from coder.setup.go import GO
+from coder.setup.hooks import CONFIG as HOOKS_CONFIG
 from coder.setup.node import NODE
 from coder.setup.python import PYTHON
 from coder.setup.rust import RUST
@@ -44,6 +45,7 @@ class Plan:
     path: tuple[str, ...]
     manifests: Mapping[str, str]  # path to blob
     requirements: tuple[str, ...]
+    hooks: str | None  # the blob of the pre-commit configuration, if set-up installs its hooks
 
     def widenings(self, policy: Policy) -> Iterator[str]:
         """Consent lines for all that was detected, and for what a Dockerfile holds."""
@@ -53,9 +55,11 @@ class Plan:
             options = f" with {json.dumps(build[1:])}" * (build != Build(build.path))
             version = self.manifests[build.path]
             yield f"build {build.path} (git object {version}){options} on the Docker engine's own network"
+        reach = "any named host" if policy.setup.network is None else "the hosts of setup.network"
+        if self.hooks:
+            yield f"detected hooks: set-up installs pre-commit and the hooks of {HOOKS_CONFIG}, and may reach {reach}"
         if self.commands and policy.setup.commands is None:
             yield from (f"detected set-up: {command}" for command in self.commands)
-            reach = "any named host" if policy.setup.network is None else "the hosts of setup.network"
             yield f"network during set-up only: {reach}"
         if self.commands and policy.checks.commands is None:
             yield from (f"detected check, tried at the end of set-up: {check.command}" for check in self.checks)
@@ -87,6 +91,8 @@ def detect(view: View, policy: Policy, tree: str) -> Plan:
     # An image and commands that are both the project's own have their own layout.
     ecosystems = [ecosystem for ecosystem, _ in found if own_commands is None or (commands and not has_own_image)]
     images = [part.image for part in parts if part.image and own_commands is None and not has_own_image]
+    hooks = Folder(view, tree)
+    hooks.use(HOOKS_CONFIG)
     return Plan(
         devcontainer_image=image,
         toolchain_image=next(iter(images), None),
@@ -98,6 +104,7 @@ def detect(view: View, policy: Policy, tree: str) -> Plan:
         path=tuple(dict.fromkeys(folder for ecosystem in ecosystems for folder in ecosystem.path)),
         manifests=root.used if commands or build else {},
         requirements=tuple(dict.fromkeys(line for part in parts for line in part.requirements)),
+        hooks=None if own_commands == () else hooks.used.get(HOOKS_CONFIG),
     )
 
 

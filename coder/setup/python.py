@@ -26,6 +26,7 @@ VERSION_VARIABLES = {
 }
 COMPILER_MISSING = "compiler|gcc|g[+][+]|linker|[.]h:|pkg-config"
 UNTAGGED_VERSION = "999.0.0"  # meets the lower bound of any plugin that depends on the project
+INSTALL_PIP = unless_present("python3 -m pip --version", "python3-pip")
 PYTEST = "python -m pytest -q --continue-on-collection-errors"
 # A few files that do not load leave the command useful.
 PYTEST_TRIAL = (
@@ -51,10 +52,10 @@ def read(folder: Folder) -> Part | None:
         arguments.append(("", "pytest"))
     version = choose_version(manifests)
     toolchain = [
-        unless_present("python3 -m pip --version", "python3-pip"),
+        INSTALL_PIP,
         # The standard library reads these, and slim images lack them.
         f"test -e /usr/share/zoneinfo || ! command -v apt-get || {{ {apt_install('tzdata netbase media-types')}; }}",
-        "test -e /opt/uv || python3 -m pip install -q --target /opt/uv " + shlex.quote(f"uv{required_uv(manifests)}"),
+        install_uv(required_uv(manifests)),
         make_virtualenv(version, manifests.requires_python),
     ]
     if manifests.poetry or folder.has("poetry.lock"):
@@ -133,6 +134,10 @@ def choose_version(manifests: Manifests) -> str:
     candidates = (*pinned[:1], *VERSIONS)
     fitting = (version for version in candidates if any(f"{version}.{patch}" in allowed for patch in range(30)))
     return str(next(fitting, named[0] if named else BASE_VERSION))
+
+
+def install_uv(version: str = "") -> str:
+    return "test -e /opt/uv || python3 -m pip install -q --target /opt/uv " + shlex.quote(f"uv{version}")
 
 
 def required_uv(manifests: Manifests) -> str:

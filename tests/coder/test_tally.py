@@ -1,6 +1,11 @@
+import shlex
+import subprocess
+import sys
+
 import pytest
 
-from coder.proposal.tally import read_tally
+from coder.proposal.tally import IMPORT, read_tally
+from coder.proposal.trial import narrowed
 
 
 @pytest.mark.parametrize(
@@ -32,3 +37,36 @@ def test_each_runners_summary_is_counted(output, passed, failed, failures):
     tally = read_tally(output)
 
     assert (tally.passed, tally.failed, tally.failures) == (passed, failed, failures)
+
+
+SAMPLE = """
+import pytest
+
+def test_import():
+    from os import nothing
+
+class TestGroup:
+    @pytest.mark.parametrize("text", ["a::b"])
+    def test_assertion(self, text):
+        assert len(text) == 5
+
+def test_name():
+    pytest.brand_new()
+
+def test_none():
+    None.upper()
+"""
+
+
+def test_real_pytest_gives_each_failure_its_reason_and_can_be_narrowed(tmp_path):
+    (tmp_path / "test_it.py").write_text(SAMPLE)
+    command = f"export PYTEST_ADDOPTS; {shlex.quote(sys.executable)} -m pytest -q"
+
+    def tally(script):
+        return read_tally(subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True, text=True).stdout)
+
+    whole, asserting = tally(command), "test_it.py::TestGroup::test_assertion[a::b]"
+
+    assert "assert len(text) == 5\nE       AssertionError: assert 4 == 5" in whole.reasons[asserting]
+    assert whole.missing == {"test_it.py::test_import": IMPORT, "test_it.py::test_name": "brand_new"}
+    assert tally(narrowed(command, [asserting])).failures == {asserting}

@@ -1,9 +1,10 @@
 """`verified` and `reproduced` come from what coder saw in a fresh sandbox."""
 
+import pexpect
 import pytest
 
 from tests.support.model_server import edit, finish, run, write
-from tests.support.project import FILES, FIX, NEW_TEST, TESTS
+from tests.support.project import FILES, FIX, NEW_TEST, TESTS, eventually, owned_by
 
 BROKEN = "import unittest\n\nclass Old(unittest.TestCase):\n    def test_broken(self):\n        self.fail()\n"
 
@@ -106,3 +107,107 @@ def test_a_command_that_changes_the_tree_has_not_tested_it(project, model):
     assert project.fix()["verified"]
 
     assert "changed calc.py" in model.results[-1]
+
+
+def suite(body, name="test_it"):
+    header = "import sys, unittest\nimport calc\n\nclass T(unittest.TestCase):\n"
+    return f"{header}    def {name}(self):\n        {body}\n"
+
+
+def test_a_check_that_the_base_fails_starts_no_chase_and_its_result_is_kept(project, model):
+    project.commit({"tests/test_old.py": BROKEN})
+    project.policy(f'[checks]\ncommands = ["{TESTS}"]\n')
+    model.script([FIX, finish(TESTS)], [NEW_TEST, finish(TESTS)], [FIX, finish(TESTS)])
+
+    first = project.fix()
+    kept = {file: file.stat().st_mtime_ns for file in (project.home / "state/baselines").iterdir()}
+    second = project.fix()
+
+    assert (first["verified"], first["usage"]["steps"]) == (False, 1)
+    assert "as it did before" in first["reason"]
+    new, _, old = model.results[-1].partition("Already failing")
+    assert ("test_two" in new, "0 != 4" in new, "test_broken" in new, "test_broken" in old) == (True, True, False, True)
+    assert (second["verified"], second["reproduced"]) == (False, True)
+    assert kept
+    assert kept == {file: file.stat().st_mtime_ns for file in kept}
+
+
+def test_a_missing_name_reproduces_nothing_and_flags_only_show(project, model):
+    project.policy('[checks]\ncommands = [{command = "false", paths = ["web/"]}]\n')
+    model.script(
+        [
+            edit("calc.py", "def add", "def one():\n    return 1\n\ndef add"),
+            write("tests/test_one.py", suite("assert calc.one() == 1")),
+            edit("tests/test_calc.py", "assertEqual(add(1, 0), 1)", "assertTrue(add(1, 0))"),
+            write("pytest.ini", "[pytest]\n"),
+            finish(TESTS),
+        ]
+    )
+
+    result = project.fix()
+
+    assert (result["verified"], result["reproduced"]) == (True, False)
+    shown = project.coder("review").stdout
+    for text in ("Only tests of the model's choice", "assertion of test_zero", "in pytest.ini", "not run: false"):
+        assert text in shown
+
+
+def test_a_test_that_fails_the_old_code_only_once_reproduces_nothing(project, model):
+    model.script([FIX, write("tests/test_it.py", suite("assert '-k' in sys.argv or calc.add(2, 2)")), finish(TESTS)])
+
+    result = project.fix()
+
+    assert (result["verified"], result["reproduced"]) == (True, False)
+    assert "flaky" in project.coder("review").stdout
+
+
+@pytest.mark.slow
+def test_a_flake_is_reported_and_not_sent_to_the_model(project, model):
+    # On the base it passes among the others and fails alone. With the fix it is the other way round.
+    project.commit({"tests/test_it.py": suite("assert ('-k' in sys.argv) == bool(calc.add(2, 2))")})
+    model.script([FIX, finish(TESTS)])
+
+    result = project.fix()
+
+    assert (result["verified"], result["usage"]["steps"]) == (False, 1)
+    assert "flaky" in result["reason"]
+
+
+@pytest.mark.slow
+def test_a_test_that_the_change_breaks_through_another_is_no_flake(project, model):
+    project.commit({"tests/test_later.py": suite("assert not hasattr(calc, 'dirty')")})
+    dirty = edit("calc.py", "    return", "    globals()['dirty'] = 1\n    return")
+    model.script([dirty, finish(TESTS)], [run("git checkout calc.py"), FIX, finish(TESTS)])
+
+    assert project.fix()["verified"]
+
+    assert "the tests before it matter" in model.results[1]
+
+
+@pytest.mark.slow
+def test_a_check_that_never_ends_leaves_the_change_unverified(project, model):
+    project.policy('[checks]\ncommands = [{command = "sleep 600", timeout = 1}]\n')
+    model.script([FIX, finish(TESTS)])
+
+    assert "ran out of time" in project.fix()["reason"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seconds", [12, 800])
+def test_the_review_opens_while_a_slow_check_runs(project, model, docker_api, seconds):
+    project.policy(f'[checks]\ncommands = ["sleep {seconds}"]\n')
+    model.script([FIX, finish(TESTS)])
+    terminal = project.terminal("fix", "ISSUE-317", "--draft")
+
+    terminal.expect("NOT VERIFIED")
+
+    def verifications():
+        terminal.expect([pexpect.TIMEOUT, pexpect.EOF], timeout=0.2)
+        return [event["evidence"]["pending"] for event in project.events("verification")]
+
+    expected = [[f"sleep {seconds}"], []] if seconds == 12 else [["sleep 800"]]
+    eventually(lambda: verifications() == expected)
+    terminal.sendintr()
+    terminal.expect(pexpect.EOF)
+    assert verifications() == expected
+    eventually(lambda: not owned_by(docker_api, terminal.pid))

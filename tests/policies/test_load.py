@@ -93,6 +93,8 @@ def test_narrowing_needs_none(load: Load) -> None:
         ('setup.commands = ["a", "b"]', 'setup.commands = ["b", "a"]'),
         ('setup = {commands = ["a"], network = []}', 'setup = {commands = ["a"]}'),
         ('checks.commands = ["a", "b"]', 'checks.commands = ["a"]'),
+        ('checks.commands = ["a"]', 'checks.commands = [{command = "a", paths = ["b/"]}]'),
+        ('checks.commands = [{command = "a", timeout = 5}]', 'checks.commands = [{command = "a", timeout = 6}]'),
         ('commands.allow = ["a b"]', "commands.allow = [\"'a b'\"]"),
         ("budget.steps = 70", "budget.steps = 71"),
         ('extends = "read-only"', 'extends = "read-only"\npaths.writable = ["a"]'),
