@@ -1,10 +1,13 @@
 """Where a task stands and what the user can do next, as lines with a style each."""
 
 import shutil
-import textwrap
 from collections.abc import Iterator
 
+from rich.text import Text
+
+from coder.journal.state import State
 from coder.task import Task
+from coder.ui.console import output
 from coder.ui.evidence import evidence
 from coder.ui.text import Line, count, one_line, visible
 from policies.gate import runs_on_host
@@ -21,27 +24,47 @@ ASKING = {
 
 def describe(task: Task, *, every_file: bool = False) -> Iterator[Line]:
     state = task.state
+    yield from heading(task, shutil.get_terminal_size().columns)
+    if state.status == "discarded":
+        return
+    if state.has_changes and (state.proposal or state.evidence):
+        yield from evidence(state)
+    yield cost(state)
+    yield from files(task, every_file)
+    yield from uncommitted_work(task)
+
+
+def heading(task: Task, width: int) -> Iterator[Line]:
+    state = task.state
     yield one_line(f"{state.started.issue.key}: {state.started.issue.title}"), "bold"
     status = "stopped" if state.status == "running" else state.status.replace("_", " ")
     reason = f": {state.reason}" if state.status in ("stopped", "failed", "committed") else ""
     yield visible(f"Task {task.id} {status}{reason}"), "yellow" if task.exit_code else ""
     if state.proposal:
         # Marked, so that the model's words cannot pass for coder's findings below.
-        width = min(100, shutil.get_terminal_size().columns - 4)
-        for paragraph in visible(state.proposal.summary.strip()).split("\n"):
-            yield from ((f"  | {line}", "") for line in textwrap.wrap(paragraph, width) or [""])
+        summary = Text(visible(state.proposal.summary.strip()))
+        yield from ((f"  | {line.plain.rstrip()}", "") for line in summary.wrap(output, max(10, min(100, width - 4))))
     elif state.status in ("stopped", "running"):
         yield from progress(task)
-    if state.status == "discarded":
-        return
-    if state.has_changes and (state.proposal or state.evidence):
-        yield from evidence(state)
+
+
+def cost(state: State) -> Line:
     tokens = state.tokens
     used = f"{tokens.input:,} tokens in ({tokens.cached:,} cached), {tokens.output:,} out"
-    yield f"{count(state.steps, 'step')}, {used}, {state.seconds:.0f} s", "dim"
-    yield from files(task, every_file)
-    if state.has_changes and (own := [c.path for c in task.store.changes(state.base.commit_tree, state.base.tree)]):
+    price = "price unknown" if state.usd is None else f"${state.usd:,.{2 if state.usd >= 1 else 4}f}"
+    return f"Cost: {price}; {count(state.steps, 'step')}, {used}, {state.seconds:.0f} s", ""
+
+
+def uncommitted_work(task: Task) -> Iterator[Line]:
+    state = task.state
+    if state.applied or not state.has_changes:
+        return
+    if own := [change.path for change in task.store.changes(state.base.commit_tree, state.base.tree)]:
         yield one_line(f"Your uncommitted work goes in a commit of its own, before the fix: {', '.join(own)}"), "yellow"
+
+
+def host_flag(path: str) -> str:
+    return f"  ! {kind}: runs on your machine or in CI" if (kind := runs_on_host(path)) else ""
 
 
 def progress(task: Task) -> Iterator[Line]:
@@ -61,7 +84,7 @@ def files(task: Task, every_file: bool) -> Iterator[Line]:
     changes = list(task.store.changes(task.state.base.tree, task.state.tree))
     shown = [change for n, change in enumerate(changes) if every_file or n < LISTED_FILES or runs_on_host(change.path)]
     for path, old, new in shown:
-        flag = f"  ! {kind}: runs on your machine or in CI" if (kind := runs_on_host(path)) else ""
+        flag = host_flag(path)
         yield f"  {'M' if old and new else 'A' if new else 'D'} {one_line(path)}{flag}", "yellow" if flag else ""
     if len(changes) > len(shown):
         yield f"  and {len(changes) - len(shown)} more", ""
@@ -69,7 +92,9 @@ def files(task: Task, every_file: bool) -> Iterator[Line]:
 
 def next_steps(task: Task) -> Iterator[Line]:
     state, name = task.state, task.id
-    if state.delivery:
+    if state.applied:
+        yield "The change is in your working tree, not committed. To see it: git status", "cyan"
+    elif state.delivery:
         yield f"Your checkout is unchanged. To get the commit: git merge {state.delivery.branch}", "cyan"
     elif (question := state.question) and state.status == "waiting":
         yield visible(f"{ASKING[question.topic]} {question.subject}"), "bold"

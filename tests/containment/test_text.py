@@ -3,7 +3,8 @@
 import json
 
 from tests.support.model_server import call, finish, run, write
-from tests.support.project import answer, exit_code
+from tests.support.project import answer
+from tests.support.screen import OPEN, Screen
 
 TRICKS = "\x1b]0;owned\x07\x1b[8m\u202e\x9b[bold]"
 SHOWN = "\\x1b]0;owned\\x07\\x1b[8m\\u202e\\x9b[bold]"
@@ -17,9 +18,11 @@ def test_escapes_bidi_and_markup_are_text_in_every_prompt_and_the_review(project
     terminal = project.terminal("fix", "-m", TRICKS)
 
     screens = [answer(terminal, "save to the policy", "y"), answer(terminal, "never ask", "y")]
-    screens += [answer(terminal, "The agent asks:", "x") + answer(terminal, "quit for now", "a")]
+    answer(terminal, "The agent asks:", "x")
+    review = Screen(terminal)
+    review.shows(OPEN, f"  | {SHOWN}", "A a\\x1b[8m", f"+ {SHOWN}")
+    screens += [review.raw, review.close_with("ay")]
 
-    assert exit_code(terminal) == 0
     assert "echo tail" in screens[0]
     for screen in [*screens, project.git("log", "-1", "--branches=coder"), project.coder("log").stdout]:
         assert SHOWN in screen

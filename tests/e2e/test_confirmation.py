@@ -3,7 +3,8 @@
 import re
 
 from tests.support.model_server import call, finish, run, write
-from tests.support.project import FIX, NEW_TEST, TESTS, answer, exit_code
+from tests.support.project import FIX, NEW_TEST, TESTS, answer
+from tests.support.screen import OPEN, Screen
 
 
 def test_with_no_terminal_each_write_parks_the_task(project, model):
@@ -51,14 +52,14 @@ def test_on_a_terminal_writes_are_confirmed_and_the_review_commits(project, mode
     assert "+junk" in answer(terminal, "never ask", "n")
     answer(terminal, "Reason for the model", "not wanted")
     answer(terminal, "The agent asks:", "Quite")
-    assert "+    return a + b" in answer(terminal, "never ask", "a")
-    review = answer(terminal, "quit for now", "c")
-    answer(terminal, "What should the agent change?", "Add a news entry")
-    assert "+Fixed add." in answer(terminal, "quit for now", "a")
+    assert "return a \x1b[0m\x1b[7;32m+\x1b[0m" in answer(terminal, "never ask", "a")
+    screen = Screen(terminal)
+    screen.shows(OPEN, "Verified")
+    screen.press("c", "What should the agent change?")
+    screen.press("Add a news entry\r", OPEN, "+ Fixed add.")
+    screen.close_with("a")
 
-    assert exit_code(terminal) == 0
-    assert re.search(r"step \d+/60 · [\d,]+ tokens · \d+ s", review)
-    assert "Verified" in review
+    assert re.search(r"step \d+/60 · [\d,]+ tokens · ", screen.raw)
     assert "junk.txt" not in model.results[1]
     assert any(message["content"] == "Add a news entry" for message in model.requests[-1]["messages"])
     assert project.git("diff", "--name-only", "main", "coder/ISSUE-317").split() == [
@@ -72,10 +73,12 @@ def test_remembering_stops_the_questions_and_no_color_is_honoured(project, model
     model.script([FIX, finish()], [FIX, finish()])
     terminal = project.terminal("fix", "ISSUE-317", NO_COLOR="1")
 
-    shown = answer(terminal, "never ask", "r") + answer(terminal, "quit for now", "q")
+    shown = answer(terminal, "never ask", "r")
+    screen = Screen(terminal)
+    screen.shows(OPEN, "+     return a + b")
+    shown += screen.raw + screen.close_with("q")
 
-    assert exit_code(terminal) == 0
-    assert not re.search(r"\x1b\[(\d+;)*(3\d|9[0-7])(;\d+)*m", shown)
+    assert not re.search(r"\x1b\[(\d+;)*([34][0-8]|9[0-7])(;\d+)*m", shown)
     assert project.git("branch", "--list", "coder/*") == ""
     assert project.json("fix", "317")["status"] == "proposed"
 

@@ -1,0 +1,112 @@
+"""Opens the review's screen, and carries out on the plain terminal what the user decides there."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from coder.approval import approve, discard
+from coder.errors import explain
+from coder.proposal.delivery import digest
+from coder.rebase import moved_base, rebase
+from coder.task import Task
+from coder.ui.choices import Choices
+from coder.ui.evidence import evidence
+from coder.ui.review_screen import Decision, ReviewScreen, Standing
+from coder.ui.text import Line, count, one_line, say, visible
+
+
+class Review:
+    def __init__(self, task: Task, retest: Callable[[], None]) -> None:
+        self._task = task
+        self._retest = retest
+        self._standing = Standing()
+        self._choices = Choices(task)
+
+    def run(self) -> str | None:
+        """Returns a comment if the user sends the agent back to work."""
+        state = self._task.state
+        if state.proposal and not self._task.checking and (not state.evidence or state.evidence.pending):
+            with self._noting_failure():
+                self._test()
+            self._standing.place = None
+        with self._noting_failure():
+            self._standing.moved_base = moved_base(self._task)
+        while self._task.state.status not in ("committed", "discarded"):
+            decision = ReviewScreen(self._choices, self._standing).decide()
+            # A task with no change has no review to come back to, so only a comment may leave it so.
+            if decision.action == "comment" or not self._choices.nothing_accepted:
+                self._choices.save()
+            if decision.action in ("comment", "quit"):
+                return decision.comment or None
+            with self._noting_failure():
+                self._carry_out(decision)
+        return None
+
+    def record(self) -> Iterator[Line]:
+        """What stays on the terminal."""
+        state, files = self._task.state, self._choices.selection.files
+        yield one_line(f"{state.started.issue.key}: {state.started.issue.title}"), "bold"
+        if state.status == "discarded":
+            yield "Discarded.", ""
+            return
+        if self._choices.unsaved:
+            yield "You rejected everything without discarding it, so the proposal stays as it was.", "yellow"
+        else:
+            rejected = sum(len(file.rejected) for file in files)
+            yield f"{count(len(self._task.files()), 'file')} changed, {count(rejected, 'part')} rejected.", ""
+        if state.has_changes:
+            yield next(evidence(state))
+        if state.delivery:
+            yield f"Committed {state.delivery.commit[:12]} on {state.delivery.branch}.", "bold green"
+
+    def _carry_out(self, decision: Decision) -> None:
+        task = self._task
+        match decision.action:
+            case "commit" | "apply":
+                on_screen = digest(task.state.base.commit, self._choices.selection.tree())
+                task.stop_checking()
+                approve(task, on_screen, unverified=decision.unverified, apply=decision.action == "apply")
+            case "test":
+                self._test()
+            case "wait":
+                say("Waiting for the slow checks. Ctrl-C goes back to the review.")
+                with suppress(KeyboardInterrupt):
+                    while task.checking and task.checking[0].is_alive():
+                        time.sleep(0.1)  # an interrupted join would mark the thread as ended
+                self._standing.place = None
+            case "edit" if decision.file:
+                changed = self._choices.edit_file(decision.file)
+                self._standing.notice = "Your edit is in the diff." if changed else "The file is unchanged.", ""
+            case "reword":
+                self._choices.edit_message()
+                self._standing.place = None
+            case "rebase":
+                task.stop_checking()
+                rebase(task)
+                self._choices, self._standing.moved_base = Choices(task), None
+                self._test()
+            case "discard":
+                task.stop_checking()
+                discard(task)
+
+    def _test(self) -> None:
+        """The screen opens again at the top, where the result is."""
+        tree = self._standing.tried_tree = self._task.state.tree
+        self._standing.place = None
+        if not self._task.state.has_changes:
+            return
+        say("Testing exactly what is accepted.")
+        self._retest()
+        self._standing.notice = "Tested just now, and nothing is committed yet. The result is above.", "bold"
+        if self._task.state.tree != tree:
+            self._choices = Choices(self._task)
+            self._standing.notice = "Testing ran hooks that changed the diff. Read it again.", "bold yellow"
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not (explained := explain(error)):
+                raise
+            self._standing.notice = visible(explained[0]), "bold red"

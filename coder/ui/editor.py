@@ -1,0 +1,32 @@
+"""The user's own editor, on a private copy."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from coder.errors import CoderError
+
+
+@contextmanager
+def edited(name: str, content: bytes) -> Iterator[bytes]:
+    """What the user saved. If the editor or the block fails, a copy that holds their work stays."""
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    copy = Path(tempfile.mkdtemp(prefix="coder-edit-")) / name
+    copy.write_bytes(content)
+    try:
+        # As for git, the setting is a shell command.
+        if status := subprocess.run(["sh", "-c", f'{editor} "$1"', editor, copy], check=False).returncode:
+            raise CoderError(f"The editor `{editor}` ended with status {status}. Check VISUAL and EDITOR.")
+        if not copy.is_file():
+            raise CoderError("The editor removed its copy. Save it under the same name.")
+        yield copy.read_bytes()
+    except CoderError as error:
+        if copy.is_file() and copy.read_bytes() != content:
+            raise CoderError(f"{error} Nothing changed, and what you saved is in {copy}") from error
+        shutil.rmtree(copy.parent, ignore_errors=True)
+        raise CoderError(f"{error} Nothing changed.") from error
+    shutil.rmtree(copy.parent)

@@ -1,0 +1,302 @@
+"""The review's screen. It only makes choices: whatever else the user asks for, it closes with as a decision."""
+
+import os
+import signal
+import sys
+import termios
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from rich.text import Text
+from textual import events
+from textual.app import App, ComposeResult
+from textual.binding import Binding
+from textual.widgets import Input, Static
+
+from coder.approval import commit_message
+from coder.errors import CoderError
+from coder.proposal.hunks import FileChange
+from coder.ui.choices import Choices
+from coder.ui.evidence import evidence
+from coder.ui.review_page import Page
+from coder.ui.review_rows import CodeRow, Row, diff_rows, listed_row
+from coder.ui.summary import cost, heading, uncommitted_work
+from coder.ui.text import Line, count, one_line, visible
+
+Action = Literal["commit", "apply", "test", "wait", "edit", "reword", "comment", "rebase", "discard", "quit"]
+
+KEYS = (
+    "space accept/reject|f whole file|n/p hunk|]/[ file|e edit|t test|? keys",
+    "a commit|w apply to working tree|c comment|d discard|q quit for now",
+)
+ALL_KEYS = (
+    "↑/↓ line|PgUp/PgDn page|g/G top, end|n/p hunk|]/[ file",
+    "enter from the file list to a diff, and back",
+    "space accept or reject this hunk|f this whole file",
+    "e edit this file|m edit the commit message|t test again",
+    "c comment and send the agent back|r rebase and test again",
+    "a commit to a new branch|w apply to the working tree",
+    "d discard|q quit for now, keeping your choices|? fewer keys",
+)
+UNTESTED = "NOT TESTED: you changed what is accepted. Press t to test it.", "bold yellow"
+NOTHING = "Everything is rejected. Take something back, comment or discard.", "bold yellow"
+CHECKING = "NOT VERIFIED YET: slow checks are still running.", "bold yellow"
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Action
+    file: FileChange | None = None
+    comment: str = ""
+    unverified: bool = False
+
+
+@dataclass
+class Standing:
+    """What lasts from one opening of the screen to the next."""
+
+    notice: Line = ("", "")
+    place: int | None = None
+    moved_base: str | None = None
+    tried_tree: str | None = None  # its test was attempted, so an approval need not wait for another
+
+
+def key_line(keys: str) -> Text:
+    pairs = (entry.split(" ", 1) for entry in keys.split("|"))
+    return Text("  ").join(Text.assemble((key, "bold cyan"), f" {meaning}") for key, meaning in pairs)
+
+
+class ReviewScreen(App[Decision]):
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = None
+    BINDINGS = [Binding("ctrl+c,ctrl+q", "leave", priority=True), Binding("ctrl+z", "suspend_process")]
+    CSS = """
+    Page { height: 1fr; background: $background; }
+    Static { height: auto; background: $panel; padding: 0 1; }
+    #verdict { max-height: 3; }
+    Input { display: none; }
+    """
+
+    def __init__(self, choices: Choices, standing: Standing) -> None:
+        super().__init__(ansi_color="NO_COLOR" in os.environ)
+        self._choices = choices
+        self._task_state = choices.task.state
+        self._standing = standing
+        self._answers: dict[str, Decision] = {}
+        self._all_keys = False
+        self._opened = float("inf")
+        self._checking = self._checks_run()
+        listed = [listed_row(file) for file in choices.selection.files]
+        self.page = Page(
+            self._overview, [*listed, *(row for each in listed for row in diff_rows(each))], standing.place
+        )
+        self._comment = Input(compact=True)
+
+    def decide(self) -> Decision:
+        # Textual reads descriptor 0, which may have held the report, and leaves its signal handlers behind.
+        os.dup2(sys.stdin.fileno(), 0)
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGTSTP, signal.SIGCONT, signal.SIGWINCH)}
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        try:
+            decision = self.run()
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+        if not decision:
+            raise CoderError(f"The review's screen failed. `coder review {self._choices.task.id} | less` needs none.")
+        self._standing.place = self.page.place
+        return decision
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="verdict")
+        yield self.page
+        yield Static(id="notice")
+        yield self._comment
+        yield Static(id="keys")
+
+    def on_mount(self, event: events.Mount) -> None:
+        self._opened = event.time
+        self._show(self._standing.notice)
+        self._standing.notice = ("", "")
+        if self._checking:
+            self.set_interval(0.2, self._notice_finished_checks)
+
+    def on_key(self, event: events.Key) -> None:
+        if event.time < self._opened:
+            return
+        key = event.character if event.is_printable and event.character else event.key
+        if self._comment.display:
+            if key == "escape":
+                self._close_comment()
+        elif self._answers:
+            if decision := self._answers.get(key):
+                self.exit(decision)
+            elif key != "enter":
+                self._answers = {}
+                self._show()
+        else:
+            self._show()
+            self._move(key)
+            self._act(key)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if text := event.value.strip():
+            place = self._place_in_view()
+            self.exit(Decision("comment", comment=f"About {place}: {text}" if place else text))
+        else:
+            self._close_comment()
+
+    def action_leave(self) -> None:
+        self.exit(Decision("quit"))
+
+    def _move(self, key: str) -> None:
+        page, row = self.page, self.page.row
+        match key:
+            case "down" | "j" | "up" | "k":
+                page.move_to(page.cursor + (1 if key in ("down", "j") else -1))
+            case "pagedown" | "ctrl+f" | "pageup" | "ctrl+b":
+                page.turn(1 if key in ("pagedown", "ctrl+f") else -1)
+            case "home" | "g" | "end" | "G":
+                page.move_to(0 if key in ("home", "g") else len(page.lines))
+            case "n" | "p":
+                page.jump(starts_a_part, 1 if key == "n" else -1)
+            case "]" | "[":
+                page.jump(lambda other: other.kind == "file", 1 if key == "]" else -1)
+            case "enter" if row.file:
+                kind, step = ("file", 1) if row.kind == "listed" else ("listed", -1)
+                page.jump(lambda other: other.kind == kind and other.file is row.file, step)
+
+    def _act(self, key: str) -> None:
+        row = self.page.row
+        match key:
+            case " " | "f" | "e" if not row.file:
+                self._show(("Move to a file or a hunk first: n goes to the next one.", "yellow"))
+            case " " | "f" if row.file:
+                self._toggle(row.file, row, whole=key == "f")
+            case "e":
+                self.exit(Decision("edit", row.file))
+            case "m":
+                self.exit(Decision("reword"))
+            case "a" | "w" | "t" | "r" if self._choices.nothing_accepted:
+                self._show(NOTHING)
+            case "t":
+                self.exit(Decision("test"))
+            case "a" | "w":
+                self._approve("commit" if key == "a" else "apply")
+            case "c":
+                self._open_comment()
+            case "r" if self._standing.moved_base:
+                question = "Rebase what is accepted, and test again? What is rejected cannot be taken back after that."
+                self._ask(question, "y rebase", y=Decision("rebase"))
+            case "r":
+                self._show(("The base has not moved, so there is nothing to rebase onto.", ""))
+            case "d":
+                self._ask("Delete this draft for good?", "y delete it", y=Decision("discard"))
+            case "q":
+                self.action_leave()
+            case "?":
+                self._all_keys = not self._all_keys
+                self._show()
+
+    def _toggle(self, file: FileChange, row: Row, whole: bool) -> None:
+        try:
+            self._choices.toggle(file, None if whole else row.part)
+        except CoderError as error:
+            self._show((one_line(str(error)), "yellow"))
+        else:
+            self.page.update_overview()
+            self._show()
+
+    def _approve(self, action: Literal["commit", "apply"]) -> None:
+        state = self._task_state
+        anyway = Decision(action, unverified=True)
+        if self._choices.unsaved or not (state.evidence or self._checking or self._standing.tried_tree == state.tree):
+            self.exit(Decision("test"))
+        elif self._checking:
+            keys = f"t wait for them|y {action} it unverified"
+            self._ask("Slow checks are still running.", keys, t=Decision("wait"), y=anyway)
+        elif state.doubt or (state.evidence and state.evidence.pending):
+            question = f"This change is not verified: {state.doubt or 'some checks did not finish'}."
+            self._ask(one_line(question, 300), f"y {action} it unverified", y=anyway)
+        elif action == "apply":
+            self._ask("Merge this change into your working tree?", "y apply it", y=Decision(action))
+        else:
+            self.exit(Decision(action))
+
+    def _ask(self, question: str, keys: str, **answers: Decision) -> None:
+        self._answers = answers
+        self._show((question, "bold yellow"), f"{keys}|n go back")
+
+    def _open_comment(self) -> None:
+        place = self._place_in_view()
+        about = f" (about {one_line(place)})" if place else ""
+        self._show((f"What should the agent change?{about}", "bold"), "enter send it back to work|esc go back")
+        self._comment.display = True
+        self.screen.set_focus(self._comment)
+
+    def _close_comment(self) -> None:
+        self._comment.display = False
+        self.screen.set_focus(None)
+        self._show()
+
+    def _place_in_view(self) -> str:
+        """A row of the file list does not count: the cursor starts there."""
+        row = self.page.row
+        if not row.file or row.kind == "listed":
+            return ""
+        if not isinstance(row, CodeRow):
+            return row.file.chosen_path
+        if row.rejected or row.sign == "-":
+            return f"{row.file.chosen_path}, near line {row.old_index + 1} of the original"
+        return f"{row.file.chosen_path}, line {row.line_number()}"
+
+    def _show(self, notice: Line = ("", ""), keys: str | None = None) -> None:
+        self.query_one("#verdict", Static).update(Text.assemble(self._evidence()[0]))
+        bar = self.query_one("#notice", Static)
+        bar.update(Text.assemble(notice))
+        bar.display = bool(notice[0])
+        lines = [keys] if keys else ALL_KEYS if self._all_keys else KEYS
+        self.query_one("#keys", Static).update(Text("\n").join(map(key_line, lines)))
+
+    def _checks_run(self) -> bool:
+        checking = self._choices.task.checking
+        return bool(checking and checking[0].is_alive())
+
+    def _notice_finished_checks(self) -> None:
+        if self._checking and not self._checks_run():
+            self._checking = False
+            self.page.update_overview()
+            if self._comment.display:
+                self._open_comment()
+            else:
+                self._answers = {}  # the question was about evidence that is now out of date
+                self._show(("The slow checks have ended.", ""))
+
+    def _evidence(self) -> list[Line]:
+        if self._choices.nothing_accepted:
+            return [NOTHING]
+        if self._choices.unsaved:
+            return [UNTESTED]
+        lines = list(evidence(self._task_state))
+        return [CHECKING, *lines[1:]] if self._checking else lines
+
+    def _overview(self, width: int) -> Iterator[Line]:
+        task, files = self._choices.task, self._choices.selection.files
+        yield from heading(task, width)
+        yield from self._evidence()
+        yield cost(task.state)
+        yield from uncommitted_work(task)
+        if self._standing.moved_base:
+            yield f"{one_line(self._standing.moved_base)} Press r to rebase and test again.", "yellow"
+        subject, *body = visible(commit_message(task)).strip().split("\n")
+        yield f"Commit message (m edits it): {subject}", "dim"
+        if task.state.commit_message:
+            yield from ((f"  {line}", "dim") for line in body if line)
+        yield "", ""
+        rejected = sum(len(file.rejected) for file in files)
+        yield count(len(files), "file") + f", {count(rejected, 'part')} rejected" * bool(rejected), "bold"
+
+
+def starts_a_part(row: Row) -> bool:
+    return row.kind == "part" or (row.kind == "file" and row.file is not None and not row.file.divisible)
