@@ -5,13 +5,15 @@ import textwrap
 
 from coder.errors import CoderError
 from coder.home import state_folder
-from coder.journal.events import Approved, Committed, Discarded
+from coder.journal.events import Applied, Approved, Committed, Discarded
 from coder.proposal.delivery import make_branch, make_commit
 from coder.task import Task
 from coder.ui.text import visible
 
 
 def commit_message(task: Task) -> str:
+    if own := (task.state.commit_message or "").strip():
+        return visible(own.replace("\r\n", "\n")) + "\n"
     issue, proposal = task.state.started.issue, task.state.proposal
     named = issue.source not in ("-m", "standard input")
     subject = f"Fix {issue.key}: {issue.title}" if named else issue.title
@@ -20,35 +22,61 @@ def commit_message(task: Task) -> str:
     return visible("\n".join([textwrap.shorten(subject, 100, placeholder="...") or issue.key, "", *lines, ""]))
 
 
-def approve(task: Task, digest: str, *, unverified: bool) -> Committed:
-    """Commit exactly the tree that the digest names. A repeat gives the same commit."""
+def approve(task: Task, digest: str, *, unverified: bool, apply: bool = False) -> None:
+    """Commit exactly the tree that the digest names, or merge it into the working tree. A repeat does no more."""
     state = task.state
+    done, do = ("applied", "apply") if apply else ("committed", "commit")
     if state.status == "discarded" or not state.has_changes:
         raise CoderError(f"Task {task.id} has no change to approve. `coder list` shows the others.")
     if digest.strip().lower() != task.digest:
         raise CoderError(
-            f"That is not the digest of task {task.id}'s present change, so nothing was committed.\n"
+            f"That is not the digest of task {task.id}'s present change, so nothing was {done}.\n"
             f"Run `coder review {task.id}` to see the change and its digest."
         )
+    settled_here = state.approval and state.approval.digest == task.digest and state.status == "committed"
+    if state.doubt and not unverified and not settled_here:
+        raise CoderError(f"Nothing was {done}: {state.doubt}. To {do} it anyway, add --unverified.")
+    (_apply if apply else _commit)(task, digest.strip().lower())
+
+
+def _commit(task: Task, digest: str) -> None:
+    state = task.state
     if state.delivery and task.checkout.resolve(f"refs/heads/{state.delivery.branch}"):
-        return state.delivery
-    if state.doubt and not unverified and not state.delivery:
-        raise CoderError(f"Nothing was committed: {state.doubt}. To commit it anyway, add --unverified.")
-    if (
-        not state.approval
-        or state.approval.digest != task.digest
-        or not task.checkout.resolve(f"{state.approval.commit}^{{commit}}")
-    ):
+        return
+    commit = state.approval.commit if state.approval and state.approval.digest == digest else None
+    if not commit or not task.checkout.resolve(f"{commit}^{{commit}}"):
+        task.require_base()
         base, parent = state.base, state.base.commit
         if base.tree != base.commit_tree:
             message = f"Uncommitted work from before {state.started.issue.key}\n"
             parent = make_commit(task.checkout, task.store, parent, base.commit_tree, base.tree, message)
         commit = make_commit(task.checkout, task.store, parent, base.tree, state.tree, commit_message(task))
-        task.record(Approved(digest=digest.strip().lower(), verified=not state.doubt, commit=commit))
-    assert state.approval and state.approval.commit
-    branch = make_branch(task.checkout, state.started.issue.key, state.approval.commit)
-    task.record(delivery := Committed(commit=state.approval.commit, branch=branch))
-    return delivery
+        task.record(Approved(digest=digest, verified=not state.doubt, commit=commit))
+    task.record(Committed(commit=commit, branch=make_branch(task.checkout, state.started.issue.key, commit)))
+
+
+def _apply(task: Task, digest: str) -> None:
+    from coder.proposal.applying import Application
+    from coder.proposal.merge import listing
+
+    state = task.state
+    if state.applied:
+        return
+    if not task.checkout.root.is_dir():
+        raise CoderError(f"The task's working tree is no longer at {state.root}. Approve it without --apply.")
+    notes = task.store.folder / f"apply-{task.id}-{digest}"
+    application = Application(task.checkout, task.store, state.base.tree, state.tree, notes)
+    if conflicts := application.plan():
+        raise CoderError(
+            f"The change conflicts with your working tree, so nothing was changed:\n{listing(conflicts)}\n"
+            "Move your own changes to these files aside and apply again, "
+            "or approve without --apply and merge the branch with git."
+        )
+    if not state.approval or state.approval.digest != digest:
+        task.record(Approved(digest=digest, verified=not state.doubt, commit=None))
+    application.carry_out()
+    task.record(Applied())
+    shutil.rmtree(notes, ignore_errors=True)
 
 
 def discard(task: Task) -> None:
@@ -56,6 +84,8 @@ def discard(task: Task) -> None:
     if task.state.delivery:
         branch = task.state.delivery.branch
         raise CoderError(f"Task {task.id} is already committed. To drop it, run `git branch -D {branch}`.")
+    if task.state.applied:
+        raise CoderError(f"Task {task.id} is already in your working tree. Undo it there; `git diff` shows it.")
     if task.state.status != "discarded":
         task.record(Discarded())
     shutil.rmtree(state_folder("tasks") / task.id, ignore_errors=True)

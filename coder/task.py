@@ -10,7 +10,7 @@ from typing import Any
 
 from coder.errors import CoderError
 from coder.home import state_folder
-from coder.journal.events import EVENT_TYPES, Event, Started
+from coder.journal.events import EVENT_TYPES, Asked, Called, Event, Imported, Rebased, Revised, Started
 from coder.journal.state import State
 from coder.journal.store import Journal, TaskRow
 from coder.masking import Masker, known_secrets
@@ -34,6 +34,18 @@ def task_store(task_id: str, checkout: Checkout) -> ObjectStore:
 
 def masker_for(state: State) -> Masker:
     return Masker(known_secrets(Path(state.root), Path(state.git_dir), PathRules(state.policy.paths)))
+
+
+def tree_in(event: Event) -> str | None:
+    """The draft that an event makes, or asks about."""
+    match event:
+        case Called(outcome=outcome) | Asked(held=outcome) if outcome and outcome.checkpoint:
+            return outcome.checkpoint.tree
+        case Revised():
+            return event.checkpoint.tree
+        case Rebased() | Asked():
+            return event.tree
+    return None
 
 
 def usage(steps: int, tokens: Tokens, usd: float | None) -> dict[str, float | None]:
@@ -60,8 +72,13 @@ class Task:
         self.reload()
 
     @classmethod
-    def create(cls, journal: Journal, task_id: str, started: Started, later: Sequence[Event] = ()) -> "Task":
-        """`later` events are those of the task that this one is a fork or an import of."""
+    def create(
+        cls, journal: Journal, task_id: str, started: Started, later: Sequence[Event] = (), times: Sequence[float] = ()
+    ) -> "Task":
+        """`later` events are those of the task that this one is a fork or an import of, and `times` their times."""
+        if imports := [event for event in later if isinstance(event, Imported)]:
+            # A fork may end among the other machine's events, whose grants must not hold here.
+            later = [*later, imports[-1]] if len(imports) == 1 else later
         state = State(started)
         steps = [0]
         for event in later:
@@ -70,7 +87,7 @@ class Task:
         bodies = masker_for(state).mask([event.model_dump() for event in (started, *later)])
         issue = bodies[0]["issue"]
         row = TaskRow(task_id, state.git_dir, issue["key"], issue["title"], time.time(), state.status)
-        journal.append(row, 0, list(zip(steps, bodies, strict=True)))
+        journal.append(row, 0, list(zip(steps, bodies, strict=True)), times)
         return cls(journal, row)
 
     def history(self) -> Iterator[Event]:
@@ -91,6 +108,9 @@ class Task:
         bodies = [self._masker.mask(event.model_dump()) for event in events]
         events = tuple(type(event).model_validate(body) for event, body in zip(events, bodies, strict=True))
         with self._recording:
+            for event in events:
+                if tree := tree_in(event):
+                    self.store.keep(event.base.tree if isinstance(event, Rebased) else self.state.tree, tree)
             for event in events:
                 self.state.apply(event)
             row = self._row._replace(status=self.state.status)
@@ -115,13 +135,16 @@ class Task:
 
     @cached_property
     def store(self) -> ObjectStore:
-        store = task_store(self.id, self.checkout)
-        if self.state.base.tree != EMPTY_TREE and not store.resolve(self.state.base.tree):
+        return task_store(self.id, self.checkout)
+
+    def require_base(self) -> None:
+        """A review needs only the task's own store. A commit or a sandbox needs the whole base."""
+        base = self.state.base
+        if (self.checkout.resolve(f"{base.commit}^{{tree}}") if base.commit else EMPTY_TREE) != base.commit_tree:
             raise CoderError(
-                f"The commit that task {self.id} started from, {self.state.base.commit}, is no longer in "
-                f"{self.checkout.root}. Fetch or restore it."
+                f"The commit that task {self.id} started from, {base.commit}, is no longer in {self.checkout.root}.\n"
+                f"Rebase the change with `coder resume {self.id} --rebase`, or fetch that commit."
             )
-        return store
 
     @property
     def named_policy(self) -> Path | None:

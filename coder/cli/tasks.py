@@ -59,13 +59,23 @@ def approve(
     digest: Annotated[str, Option(metavar="D", help="The digest that the review or --json showed.")],
     task: TaskName = None,
     unverified: Annotated[bool, Option("--unverified", help="Commit although the tests did not verify it.")] = False,
+    apply: Annotated[bool, Option("--apply", help="Merge it into your working tree, and commit nothing.")] = False,
 ) -> None:
     """Commit exactly the change with this digest to a new branch."""
     from coder import approval
+    from coder.rebase import moved_base
 
     with open_task(task, lock=True) as found:
-        delivery = approval.approve(found, digest, unverified=unverified)
-    say(f"Committed {delivery.commit} on {delivery.branch}.")
+        repeated = found.state.applied
+        approval.approve(found, digest, unverified=unverified, apply=apply)
+    if apply and repeated:
+        say(f"Task {found.id} was applied before, so nothing was changed. `coder diff {found.id}` prints its patch.")
+    elif apply:
+        say("Applied the change to your working tree. Nothing is staged or committed.")
+    elif delivery := found.state.delivery:
+        say(f"Committed {delivery.commit} on {delivery.branch}.")
+        if moved := moved_base(found):
+            say(f"{moved} The commit is exactly what you approved, on the old base.")
 
 
 def discard(task: TaskName = None) -> None:

@@ -56,10 +56,20 @@ class Journal:
                 self._db.executescript(f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {SCHEMA} COMMIT;")
         self._db.execute("PRAGMA synchronous = FULL")
 
-    def append(self, task: TaskRow, first_number: int, events: Sequence[tuple[int, dict[str, Any]]]) -> None:
-        """Each event with its step. All of them or none, on the disk when this returns."""
+    def append(
+        self,
+        task: TaskRow,
+        first_number: int,
+        events: Sequence[tuple[int, dict[str, Any]]],
+        times: Sequence[float] = (),
+    ) -> None:
+        """Each event with its step. All of them or none, on the disk when this returns.
+
+        Those for which `times` has no entry happen now.
+        """
         rows = [
-            (task.id, first_number + n, time.time(), step, json.dumps(body)) for n, (step, body) in enumerate(events)
+            (task.id, first_number + n, times[n] if n < len(times) else time.time(), step, json.dumps(body))
+            for n, (step, body) in enumerate(events)
         ]
         with self._db:
             self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)

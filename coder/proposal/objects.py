@@ -15,6 +15,7 @@ import git
 from git.objects.fun import tree_entries_from_data, tree_to_stream
 from gitdb import IStream, LooseObjectDB
 
+from coder.errors import CoderError
 from coder.home import replace_file
 from sandbox.guest.layout import FOLDER
 
@@ -22,6 +23,14 @@ SUBMODULE = 0o160000
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 CONTROL_BYTES = bytes([*range(1, 9), *range(14, 32)])
 BINARY_NOTE = b"\nBinary file: its content is NOT shown.\n"
+
+
+class MissingObject(CoderError):
+    def __init__(self, sha: str) -> None:
+        super().__init__(
+            f"The git object {sha} is not in the repository. If the task's base was pruned, fetch it, "
+            "or move the task on with `coder resume --rebase`."
+        )
 
 
 class Entry(NamedTuple):
@@ -87,8 +96,11 @@ class ObjectStore:
             self.close()
 
     def read(self, sha: str) -> bytes:
-        with self._reading:
-            return self.git.get_object_data(sha)[3]
+        try:
+            with self._reading:
+                return self.git.get_object_data(sha)[3]
+        except ValueError as error:
+            raise MissingObject(sha) from error
 
     def resolve(self, name: str) -> str | None:
         try:
@@ -106,6 +118,23 @@ class ObjectStore:
         with open(self._loose.readable_db_object_path(sha), "rb") as file:
             os.fsync(file)
         return sha.decode()
+
+    def keep(self, old: str, new: str) -> None:
+        """Copy in what it takes to show and merge this difference, as the user may prune what is only borrowed."""
+        for tree in {old, new} - {EMPTY_TREE}:
+            self._own(Entry(FOLDER, tree))
+            if attributes := self.entries(tree).get(".gitattributes"):
+                self._own(attributes)
+        before, after = self.entries(old), self.entries(new)
+        for name in {name for name, _ in before.items() ^ after.items()}:
+            was, now = before.get(name), after.get(name)
+            for entry in filter(None, (leaf(was), leaf(now))):
+                self._own(entry)
+            self.keep(subtree(was), subtree(now))
+
+    def _own(self, entry: Entry) -> None:
+        if entry.mode != SUBMODULE and not self._loose.has_object(bytes.fromhex(entry.sha)):
+            self.write(self.read(entry.sha), "tree" if entry.mode == FOLDER else "blob")
 
     def entries(self, tree: str) -> dict[str, Entry]:
         if tree not in self._trees:

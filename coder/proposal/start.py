@@ -23,16 +23,20 @@ def find_base(checkout: Checkout, store: ObjectStore, rules: PathRules, include_
         raise UsageError("This repository has no commit yet. Commit your files, or add --include-uncommitted.")
     commit_tree = store.tree_of(commit) if commit else EMPTY_TREE
     tree = working_tree(checkout, store, commit_tree, rules) if include_uncommitted else commit_tree
+    store.keep(commit_tree, tree)
     return Base(commit=commit, commit_tree=commit_tree, tree=tree, branch=branch)
+
+
+def uncommitted_paths(checkout: Checkout) -> list[str]:
+    status = checkout.git.status(
+        "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty"
+    )
+    return [line[3:] for line in status.split("\0") if line and not line.endswith("/")]
 
 
 def working_tree(checkout: Checkout, store: ObjectStore, commit_tree: str, rules: PathRules) -> str:
     """Built in an index and a store of our own. Hidden files stay as committed, so approval cannot publish one."""
-    status = checkout.git.status(
-        "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty"
-    )
-    paths = [line[3:] for line in status.split("\0") if line and not line.endswith("/")]
-    listing = "".join(f"{path}\0" for path in paths if not rules.hidden(path))
+    listing = "".join(f"{path}\0" for path in uncommitted_paths(checkout) if not rules.hidden(path))
     with tempfile.TemporaryDirectory() as scratch, as_input(listing.encode(errors="surrogateescape")) as names:
         env = {"GIT_INDEX_FILE": str(Path(scratch) / "index"), "GIT_OBJECT_DIRECTORY": str(store.folder / "objects")}
         whole_index = ["core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false"]
