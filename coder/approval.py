@@ -67,8 +67,9 @@ def _apply(task: Task, digest: str) -> None:
     notes = task.store.folder / f"apply-{task.id}-{digest}"
     application = Application(task.checkout, task.store, state.base.tree, state.tree, notes)
     if conflicts := application.plan():
+        more = "more " * notes.exists()
         raise CoderError(
-            f"The change conflicts with your working tree, so nothing was changed:\n{listing(conflicts)}\n"
+            f"The change conflicts with your working tree, so nothing {more}was changed:\n{listing(conflicts)}\n"
             "Move your own changes to these files aside and apply again, "
             "or approve without --apply and merge the branch with git."
         )
@@ -86,6 +87,11 @@ def discard(task: Task) -> None:
         raise CoderError(f"Task {task.id} is already committed. To drop it, run `git branch -D {branch}`.")
     if task.state.applied:
         raise CoderError(f"Task {task.id} is already in your working tree. Undo it there; `git diff` shows it.")
+    if held := next(state_folder("tasks").glob(f"{task.id}/apply-{task.id}-*/*.held"), None):
+        raise CoderError(
+            f"Task {task.id} is partly applied, and {held.parent} holds copies of your files that it was moving.\n"
+            "Complete it with `coder approve --apply`, or delete that folder and discard again."
+        )
     if task.state.status != "discarded":
         task.record(Discarded())
     shutil.rmtree(state_folder("tasks") / task.id, ignore_errors=True)

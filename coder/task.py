@@ -36,16 +36,15 @@ def masker_for(state: State) -> Masker:
     return Masker(known_secrets(Path(state.root), Path(state.git_dir), PathRules(state.policy.paths)))
 
 
-def tree_in(event: Event) -> str | None:
-    """The draft that an event makes, or asks about."""
+def trees_in(event: Event) -> Iterator[str]:
+    """The drafts that an event makes, or asks about."""
     match event:
         case Called(outcome=outcome) | Asked(held=outcome) if outcome and outcome.checkpoint:
-            return outcome.checkpoint.tree
+            yield outcome.checkpoint.tree
         case Revised():
-            return event.checkpoint.tree
-        case Rebased() | Asked():
-            return event.tree
-    return None
+            yield event.checkpoint.tree
+    if isinstance(event, Rebased | Asked) and event.tree is not None:
+        yield event.tree
 
 
 def usage(steps: int, tokens: Tokens, usd: float | None) -> dict[str, float | None]:
@@ -109,7 +108,7 @@ class Task:
         events = tuple(type(event).model_validate(body) for event, body in zip(events, bodies, strict=True))
         with self._recording:
             for event in events:
-                if tree := tree_in(event):
+                for tree in trees_in(event):
                     self.store.keep(event.base.tree if isinstance(event, Rebased) else self.state.tree, tree)
             for event in events:
                 self.state.apply(event)

@@ -46,6 +46,8 @@ class Journal:
         from filelock import FileLock
 
         path = state_folder() / "journal.db"
+        if path.parent.stat().st_mode & 0o077:  # as after a restore from a backup
+            path.parent.chmod(0o700)
         self._db = sqlite3.connect(path, timeout=60, check_same_thread=False)
         version = self._db.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT_VERSION:

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+from typing import IO
 
 import git
 
@@ -26,6 +27,15 @@ def new_objects(store: ObjectStore, base_tree: str, tree: str) -> set[str]:
     return shas
 
 
+def pack(store: ObjectStore, shas: set[str]) -> IO[bytes]:
+    with as_input("\n".join(shas).encode() + b"\n") as names:
+        return as_input(
+            store.git.pack_objects(
+                "-q", "--stdout", istream=names, stdout_as_string=False, strip_newline_in_stdout=False
+            )
+        )
+
+
 def copy_lfs_content(checkout: Checkout, store: ObjectStore, base_tree: str, tree: str) -> None:
     """The commit holds pointers, and a checkout or a push looks for the content in the user's LFS store."""
     if (store.folder / "lfs").exists():
@@ -41,11 +51,7 @@ def make_commit(
 ) -> str:
     copy_lfs_content(checkout, store, base_tree, tree)
     try:
-        with as_input("\n".join(new_objects(store, base_tree, tree)).encode() + b"\n") as names:
-            pack = store.git.pack_objects(
-                "-q", "--stdout", istream=names, stdout_as_string=False, strip_newline_in_stdout=False
-            )
-        with as_input(pack) as objects:
+        with pack(store, new_objects(store, base_tree, tree)) as objects:
             checkout.git.unpack_objects("-q", istream=objects)
         # Unlike `git commit`, the plumbing does not look at commit.gpgSign.
         signs = checkout.setting("commit.gpgSign", "--type=bool") == "true"

@@ -1,0 +1,11 @@
+import pytest
+
+from tests.delivery.kit import FILES, repository
+from tests.support.stored import as_user
+
+
+@pytest.fixture
+def repo(tmp_path):
+    project = repository(tmp_path, FILES)
+    with as_user(project):
+        yield project

@@ -1,0 +1,38 @@
+import os
+
+from coder.approval import approve
+from tests.support.project import Project
+
+
+def text(name="line", **replaced):
+    """Twenty lines, of which `l3="x"` replaces the third."""
+    return "".join(replaced.get(f"l{number}", f"{name} {number}") + "\n" for number in range(1, 21))
+
+
+FILES = {"a.txt": text(), "src/deep/b.txt": text("b"), "src/other/c.txt": text("c"), "old.txt": text("old")}
+
+
+def repository(folder, files):
+    folder.mkdir(exist_ok=True)
+    return Project(folder, "", files)
+
+
+def apply(task):
+    approve(task, task.digest, unverified=True, apply=True)
+
+
+def working_files(project):
+    paths = [path for path in project.root.rglob("*") if ".git" not in path.parts]
+    return {
+        str(path.relative_to(project.root)): os.readlink(path) if path.is_symlink() else path.read_bytes().decode()
+        for path in paths
+        if path.is_symlink() or path.is_file()
+    }
+
+
+def rewrite_and_prune(project, files):
+    project.save(files)
+    project.git("add", "-A")
+    project.git("commit", "-q", "--amend", "-m", "Rewritten")
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("gc", "-q", "--prune=now")
