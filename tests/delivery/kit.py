@@ -1,4 +1,5 @@
 import os
+import shutil
 
 from coder.approval import approve
 from tests.support.project import Project
@@ -15,6 +16,13 @@ FILES = {"a.txt": text(), "src/deep/b.txt": text("b"), "src/other/c.txt": text("
 def repository(folder, files):
     folder.mkdir(exist_ok=True)
     return Project(folder, "", files)
+
+
+def clone(repo, folder):
+    other = repository(folder / "other", {})
+    shutil.rmtree(other.root)
+    repo.git("clone", "-q", "--no-local", "-c", "user.name=T", "-c", "user.email=t@example.com", ".", str(other.root))
+    return other
 
 
 def apply(task):

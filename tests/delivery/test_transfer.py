@@ -1,6 +1,5 @@
 import gzip
 import json
-import shutil
 
 import pytest
 
@@ -12,15 +11,8 @@ from coder.rebase import rebase
 from coder.rewind import fork
 from coder.transfer import export_task, import_task
 from sandbox.guest.layout import LINK
-from tests.delivery.kit import repository, rewrite_and_prune, text, working_files
+from tests.delivery.kit import clone, rewrite_and_prune, text, working_files
 from tests.support.stored import as_user, propose
-
-
-def clone(repo, folder):
-    other = repository(folder / "other", {})
-    shutil.rmtree(other.root)
-    repo.git("clone", "-q", "--no-local", "-c", "user.name=T", "-c", "user.email=t@example.com", ".", str(other.root))
-    return other
 
 
 def carry(task, other, change=lambda document: None):
