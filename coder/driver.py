@@ -74,6 +74,7 @@ def mention_uncommitted(checkout: Checkout, view: LiveView) -> None:
 def open_workbench(
     task: Task, state: State, policy: Policy, settings: Settings, progress: Callable[[str], None]
 ) -> Workbench:
+    task.require_base()
     files = View.of(task.checkout, task.store, state.base.tree, policy.paths)
     return Workbench(Site(task.checkout, files, policy, settings, progress), state.base, state.setup_tree, task.id)
 

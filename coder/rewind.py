@@ -6,7 +6,7 @@ from typing import NamedTuple
 from coder.agent.results import result
 from coder.errors import UsageError
 from coder.home import state_folder
-from coder.journal.events import Event, Halted, Outcome, Started
+from coder.journal.events import Event, Halted, Imported, Outcome, Rebased, Started
 from coder.journal.state import State
 from coder.task import Task, new_task_id
 
@@ -28,7 +28,8 @@ def checkpoints(task: Task) -> list[Mark]:
         before = state.checkpoint
         state.apply(event)
         if state.checkpoint != before:
-            marks.append(Mark(state.steps, history[:count], before.tree, state.tree))
+            since = state.base.tree if isinstance(event, Rebased) else before.tree
+            marks.append(Mark(state.steps, history[:count], since, state.tree))
     return marks
 
 
@@ -41,6 +42,8 @@ def fork(task: Task, number: int) -> Task:
         raise UsageError(f"Task {task.id} has checkpoints 0 to {len(marks) - 1}. `coder rewind {task.id}` lists them.")
     started, *events = marks[number].events
     assert isinstance(started, Started)
+    if task.state.imported:
+        events.append(Imported(root=task.state.root, git_dir=task.state.git_dir))
     new_id = new_task_id()
     shutil.copytree(task.store.folder, state_folder("tasks") / new_id)
     forked = Task.create(task.journal, new_id, started, events)

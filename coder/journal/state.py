@@ -56,6 +56,7 @@ class State:
 
         self.proposal: events.Proposed | None = None
         self._evidence: Evidence | None = None
+        self.evidence_is_imported = False
         self.approval: events.Approved | None = None
         self.delivery: events.Committed | None = None
         self.applied = False
@@ -130,7 +131,7 @@ class State:
             case events.Called():
                 self._take_result(event)
             case events.Verified():
-                self._evidence = event.evidence
+                self._evidence, self.evidence_is_imported = event.evidence, False
                 self.failed_verifications += bool(event.evidence.failed)
             case events.Proposed():
                 self.proposal = event
@@ -166,7 +167,7 @@ class State:
         self.unattended = self.writes_allowed = False
         self.grants, self._hosts_once, self.answers = {"command": [], "host": []}, set(), {}
         self.setup_tree, self.settled_installs, self.budget_flags = self.base.commit_tree, set(), {}
-        self.approval = None
+        self.approval, self.evidence_is_imported = None, True
 
     def _take_reply(self, event: events.Replied) -> None:
         message = event.reply.message
