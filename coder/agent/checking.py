@@ -17,7 +17,7 @@ from coder.task import Task
 
 def open_lab(workbench: Workbench, seconds: float, activity: Callable[[str], None]) -> Lab:
     site, base = workbench.site, workbench.base_tree
-    policy, (environment, env) = site.policy, workbench._prepared
+    policy, (environment, env) = site.policy, workbench.prepared
     included = included_paths(site.checkout, site.view, base, policy.paths.include)
     statuses = {path: (site.checkout.root / path).lstat() for path in included}
     conditions = (

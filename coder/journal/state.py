@@ -132,7 +132,7 @@ class State:
                 self._take_result(event)
             case events.Verified():
                 self._evidence, self.evidence_is_imported = event.evidence, False
-                self.failed_verifications += bool(event.evidence.failed)
+                self.failed_verifications += bool(event.evidence.failed and self.pending)
             case events.Proposed():
                 self.proposal = event
                 self._set("proposed", "")

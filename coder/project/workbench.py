@@ -24,17 +24,17 @@ class Workbench:
         self.site = site
         self.view = site.view
         self.base_tree = base_tree
-        self._prepared = prepare_environment(site, setup_tree, None if setup_tree == base.commit_tree else task_id)
+        self.prepared = prepare_environment(site, setup_tree, None if setup_tree == base.commit_tree else task_id)
         self._services = Services(site)
         self._included = included_paths(site.checkout, site.view, base_tree, site.policy.paths.include)
         self.ignores = Ignores(site.view, base_tree, self._included)
 
     def install(self, setup_tree: str, task_id: str) -> None:
         """Later sandboxes get an environment that is built from this tree, for this task alone."""
-        self._prepared = prepare_environment(self.site, setup_tree, task_id)
+        self.prepared = prepare_environment(self.site, setup_tree, task_id)
 
     def launch(self, tree: str, egress: Egress | None = None) -> Sandbox:
-        site, (environment, env) = self.site, self._prepared
+        site, (environment, env) = self.site, self.prepared
         snapshot = environment.source
         memo = state_folder("scopes") / cache_key(snapshot, site.policy.paths.model_dump())
         plan = DraftPlan(

@@ -10,6 +10,8 @@ from coder.ui.text import Line, count, one_line
 def evidence(state: State) -> Iterator[Line]:
     if state.doubt:
         yield one_line(f"NOT VERIFIED: {state.doubt}."), "bold yellow"
+    elif state.evidence_is_imported:
+        yield "Verified on another machine, by the imported file's account. It was not checked here.", "bold yellow"
     else:
         yield "Verified: exactly this change passed in a fresh offline sandbox.", "bold green"
     if not (found := state.evidence):

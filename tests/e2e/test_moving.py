@@ -21,3 +21,4 @@ def test_an_imported_task_is_rebased_tested_again_and_applied(project, model, tm
     assert (rebased["task"], rebased["verified"], rebased["files"]) == (proposed["task"], True, proposed["files"])
     other.coder("approve", "--digest", rebased["digest"], "--apply")
     assert "a + b" in (other.root / "calc.py").read_text()
+    assert "rebased onto" in other.coder("rewind").stdout
