@@ -26,7 +26,7 @@ def versions(task: Task) -> list[str]:
     for event in task.history():
         base = state.base
         state.apply(event)
-        if isinstance(event, Revised) and (event.by == "user" or (event.by == "hooks" and len(trees) > 1)):
+        if isinstance(event, Revised) and event.by == "user":
             trees.append(state.tree)
         elif state.tree != trees[-1] or state.base is not base:
             trees = [state.tree]

@@ -91,16 +91,13 @@ class Review:
 
     def _test(self) -> None:
         """The screen opens again at the top, where the result is."""
-        tree = self._standing.tried_tree = self._task.state.tree
+        self._standing.tried_tree = self._task.state.tree
         self._standing.place = None
         if not self._task.state.has_changes:
             return
         say("Testing exactly what is accepted.")
         self._retest()
-        self._standing.notice = "Tested just now, and nothing is committed yet. The result is above.", "bold"
-        if self._task.state.tree != tree:
-            self._choices = Choices(self._task)
-            self._standing.notice = "Testing ran hooks that changed the diff. Read it again.", "bold yellow"
+        self._standing.notice = "Nothing is committed yet. What the tests show is above.", "bold"
 
     @contextmanager
     def _noting_failure(self) -> Iterator[None]:

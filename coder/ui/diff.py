@@ -44,11 +44,12 @@ def changed_words(line: str, other: str) -> Spans:
     mine, theirs = mine[head : len(mine) - tail], theirs[head : len(theirs) - tail]
     if max(len(mine), len(theirs)) > MAX_COMPARED_WORDS:
         mine, theirs = ["".join(mine)], []
-    spans = []
+    spans: Spans = []
     for action, start, end, _, _ in SequenceMatcher(None, mine, theirs, autojunk=False).get_opcodes():
         length = sum(map(len, mine[start:end]))
         if action != "equal" and length:
-            spans.append((position, position + length))
+            joins = spans and line[spans[-1][1] : position].isspace()
+            spans.append((spans.pop()[0] if joins else position, position + length))
         position += length
     shared = len(line.lstrip()) - sum(end - start for start, end in spans)
     return spans if shared >= MIN_LIKENESS * min(len(line.lstrip()), len(other.lstrip())) else []

@@ -11,7 +11,6 @@ from typing import Literal
 from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
-from textual.binding import Binding
 from textual.widgets import Input, Static
 
 from coder.approval import commit_message
@@ -39,6 +38,7 @@ ALL_KEYS = (
     "a commit to a new branch|w apply to the working tree",
     "d discard|q quit for now, keeping your choices|? fewer keys",
 )
+COMMENT_KEYS = ("enter", "backspace", "escape", "ctrl+c", "ctrl+q")
 UNTESTED = "NOT TESTED: you changed what is accepted. Press t to test it.", "bold yellow"
 NOTHING = "Everything is rejected. Take something back, comment or discard.", "bold yellow"
 CHECKING = "NOT VERIFIED YET: slow checks are still running.", "bold yellow"
@@ -70,7 +70,6 @@ def key_line(keys: str) -> Text:
 class ReviewScreen(App[Decision]):
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
-    BINDINGS = [Binding("ctrl+c,ctrl+q", "leave", priority=True), Binding("ctrl+z", "suspend_process")]
     CSS = """
     Page { height: 1fr; background: $background; }
     Static { height: auto; background: $panel; padding: 0 1; }
@@ -91,7 +90,7 @@ class ReviewScreen(App[Decision]):
         self.page = Page(
             self._overview, [*listed, *(row for each in listed for row in diff_rows(each))], standing.place
         )
-        self._comment = Input(compact=True)
+        self._comment = Input(compact=True, select_on_focus=False)
 
     def decide(self) -> Decision:
         # Textual reads descriptor 0, which may have held the report, and leaves its signal handlers behind.
@@ -122,13 +121,24 @@ class ReviewScreen(App[Decision]):
         if self._checking:
             self.set_interval(0.2, self._notice_finished_checks)
 
-    def on_key(self, event: events.Key) -> None:
-        if event.time < self._opened:
+    async def on_event(self, event: events.Event) -> None:
+        """Keys are taken here, in order: ordinary handlers run after the next key has already been routed."""
+        if not isinstance(event, events.Key) or event.is_forwarded:
+            await super().on_event(event)
+        elif event.time < self._opened or self.return_value:
             return
-        key = event.character if event.is_printable and event.character else event.key
+        elif self._comment.display and not (event.is_printable or event.key in COMMENT_KEYS):
+            await super().on_event(event)
+        else:
+            self._take_key(event.character if event.is_printable and event.character else event.key)
+
+    def _take_key(self, key: str) -> None:
         if self._comment.display:
-            if key == "escape":
-                self._close_comment()
+            self._type_comment(key)
+        elif key == "ctrl+c":
+            self.exit(Decision("quit"))
+        elif key == "ctrl+z":
+            self.action_suspend_process()
         elif self._answers:
             if decision := self._answers.get(key):
                 self.exit(decision)
@@ -140,15 +150,16 @@ class ReviewScreen(App[Decision]):
             self._move(key)
             self._act(key)
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        if text := event.value.strip():
+    def _type_comment(self, key: str) -> None:
+        if key not in COMMENT_KEYS:
+            self._comment.insert_text_at_cursor(key)
+        elif key == "backspace":
+            self._comment.action_delete_left()
+        elif key == "enter" and (text := self._comment.value.strip()):
             place = self._place_in_view()
             self.exit(Decision("comment", comment=f"About {place}: {text}" if place else text))
         else:
             self._close_comment()
-
-    def action_leave(self) -> None:
-        self.exit(Decision("quit"))
 
     def _move(self, key: str) -> None:
         page, row = self.page, self.page.row
@@ -194,7 +205,7 @@ class ReviewScreen(App[Decision]):
             case "d":
                 self._ask("Delete this draft for good?", "y delete it", y=Decision("discard"))
             case "q":
-                self.action_leave()
+                self.exit(Decision("quit"))
             case "?":
                 self._all_keys = not self._all_keys
                 self._show()
@@ -271,7 +282,7 @@ class ReviewScreen(App[Decision]):
                 self._open_comment()
             else:
                 self._answers = {}  # the question was about evidence that is now out of date
-                self._show(("The slow checks have ended.", ""))
+                self._show(("The slow checks have ended. What the tests show is above.", ""))
 
     def _evidence(self) -> list[Line]:
         if self._choices.nothing_accepted:

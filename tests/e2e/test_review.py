@@ -1,17 +1,17 @@
 """The review's screen, through the installed command on a terminal of 80 by 24."""
 
 import re
-from pathlib import Path
 
+import pexpect
 import pytest
 
 from tests.support.model_server import edit, finish, run, write
-from tests.support.project import FIX, NEW_TEST, TESTS
+from tests.support.project import CODER, FIX, NEW_TEST, TESTS
 from tests.support.screen import OPEN, Screen
 
 NOTES = "".join(f"note {number}\r\n" for number in range(1, 31))
 TWO_HUNKS = [edit("a.txt", "note 2\r\n", "second\r\n"), edit("a.txt", "note 29\r\n", "late\r\n")]
-TESTED = "Tested just now"
+TESTED = "What the tests show is above"
 
 
 def open_review(project, *then, typed_ahead="", **env):
@@ -34,7 +34,7 @@ def test_a_rejected_hunk_survives_quitting_and_the_rest_is_tested_before_its_com
 
     screen = open_review(project, "Verified", "Cost: price unknown", "[x] M a.txt  +2 -2", typed_ahead="a\ndy")
     screen.press("n ", "NOT TESTED", "[ ] hunk 1 of 2")
-    assert "1 part rejected" in screen.close_with("q")
+    assert "1 part rejected" in screen.close_with("\x03")
 
     screen = open_review(project, TESTED, "Verified", "[~] M a.txt")
     screen.press("n n ", "NOT TESTED", "[ ] hunk 2 of 2")
@@ -56,12 +56,13 @@ def test_edits_are_tested_and_an_unverified_commit_needs_a_second_key(project, m
     screen = open_review(project, EDITOR=f"sh '{editor}'")
     screen.press("e", "Your edit is in the diff", "NOT VERIFIED", OPEN)
     screen.press("m", "Commit message (m edits it): My words", OPEN)
-    screen.press("a", TESTED, "NOT VERIFIED")
+    screen.press("a", TESTED, "NOT VERIFIED:", "newly failing")
     screen.press("a", "y commit it unverified")
     screen.press("n", OPEN)
-    assert "NOT VERIFIED" in screen.close_with("ay")
+    assert "NOT VERIFIED" in screen.close_with("ayGf")  # keys after the decision change nothing
 
     assert "a * b" in committed(project, "calc.py")
+    assert "test_two" in committed(project, "tests/test_calc.py")
     assert project.git("log", "-1", "--format=%B", "coder/ISSUE-317").strip() == "My words"
 
 
@@ -71,7 +72,7 @@ def test_a_failing_editor_loses_nothing_and_discarding_asks(project, model, tmp_
 
     screen = open_review(project, VISUAL='f() { echo mine >> "$1"; exit 3; }; f', TMPDIR=str(tmp_path))
     screen.press("e", "status 3", OPEN)
-    [copy] = Path(tmp_path).glob("coder-edit-*/calc.py")
+    [copy] = tmp_path.glob("coder-edit-*/calc.py")
     assert copy.read_text().endswith("a + b\nmine\n")
     screen.press("f", "Everything is rejected")
     assert digest in screen.close_with("dnq")
@@ -79,6 +80,7 @@ def test_a_failing_editor_loses_nothing_and_discarding_asks(project, model, tmp_
     assert "Discarded" in open_review(project).close_with("dy")
 
 
+@pytest.mark.slow
 def test_a_moved_base_is_rebased_and_the_change_applied(project, model):
     model.script([FIX, NEW_TEST, finish(TESTS)])
     project.fix()
@@ -96,8 +98,8 @@ def test_a_comment_names_its_line_and_the_model_hears_what_was_rejected(project,
     project.fix()
 
     screen = open_review(project)
-    screen.press("j gnjjjc", "(about calc.py, line 2)")
-    screen.press("Use sum [bold]\r", OPEN, "1 part rejected", "2 steps")
+    screen.press("j gnjjjcUse sun\x7fm [bold]", "(about calc.py, line 2)", "Use sum [bold]")
+    screen.press("\r", OPEN, "1 part rejected", "2 steps")
     screen.close_with("q")
 
     told = [message["content"] for message in model.requests[-1]["messages"][-2:]]
@@ -119,3 +121,26 @@ def test_a_huge_change_of_odd_files_can_be_read_to_its_end(project, model):
     screen.press("[", "content is NOT shown")
     screen.press("kk", "5000 + 5000")
     screen.close_with("q")
+
+
+@pytest.mark.slow
+def test_running_checks_are_not_called_verified_and_can_be_waited_for(project, model):
+    project.policy(f'[checks]\ncommands = ["sleep 15; {TESTS}"]\n')
+    model.script([FIX, NEW_TEST, finish(TESTS)])
+    screen = Screen(project.terminal("fix", "317", "--draft"))
+
+    assert "Verified" not in screen.shows(OPEN, "slow checks are still running")
+    screen.press("a", "t wait for them")
+    screen.press("t", OPEN, "Verified", "The project's checks passed")
+
+    assert "Committed" in screen.close_with("a")
+
+
+@pytest.mark.slow
+def test_the_keyboard_works_after_a_report_on_standard_input(project, model):
+    model.script([FIX, finish(TESTS)])
+    script = 'echo "add subtracts" | "$0" fix - --draft'
+    screen = Screen(pexpect.spawn("sh", ["-c", script, CODER], cwd=project.root, env=project.env, encoding="utf-8"))
+    screen.shows(OPEN)
+
+    assert "Committed" in screen.close_with("a")

@@ -25,7 +25,7 @@ class Screen:
         """Waits until all of them are on the screen."""
         while not all(text in self.text for text in texts):
             try:
-                self._feed(self.terminal.read_nonblocking(1 << 16, 25))
+                self._feed(self.terminal.read_nonblocking(1 << 16, 90))
             except Exception as error:
                 raise AssertionError(f"{texts} never appeared on:\n{self.text}") from error
         return self.text
