@@ -14,6 +14,7 @@ from threading import Thread
 from typing import Literal
 
 from coder.agent import prompts
+from coder.agent.brief import brief
 from coder.agent.consult import Consultation
 from coder.agent.finishing import retest
 from coder.agent.loop import run_agent
@@ -150,7 +151,7 @@ class Driver:
                     budget_flags=request.limits,
                     system=prompts.SYSTEM,
                     tools=tuple(tool.spec() for tool in TOOLS.values()),
-                    brief=prompts.brief(issue, files, base.tree, policy),
+                    brief=brief(issue, files, base.tree, policy),
                 )
                 task = Task.create(Journal(), task_id, started)
                 task.store = store

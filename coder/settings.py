@@ -2,19 +2,54 @@
 
 import os
 import tomllib
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import IPvAnyAddress, ValidationError
+from pydantic import Field, IPvAnyAddress, PositiveInt, ValidationError
 
 from coder.errors import UsageError
 from coder.frozen import Frozen
 from coder.home import replace_file, settings_file
 
-FROM_ENVIRONMENT = ("model", "base_url", "base_image", "draft")
+FROM_ENVIRONMENT = ("model", "flash_model", "base_url", "base_image", "draft")
+
+
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class ModelFacts(Frozen):
+    """Prices are US dollars a million tokens."""
+
+    input: Amount | None = None
+    output: Amount | None = None
+    cached: Amount | None = None
+    cache_write: Amount | None = None
+    window: PositiveInt | None = None
+
+
+class Routing(Frozen):
+    """When the flash model hands a task over to the planner."""
+
+    start: Literal["flash", "planner"] = "flash"
+    max_files: PositiveInt = 3
+    max_lines: PositiveInt = 150
+    max_errors: PositiveInt = 3
+    risky: tuple[str, ...] = ("*migration*", "*auth*", "*security*", "*crypto*", "*permission*", "*payment*")
+
+
+class OutputCaps(Frozen):
+    """Tokens a reply, reasoning included."""
+
+    planner: PositiveInt = 16_000
+    flash: PositiveInt = 8_000
 
 
 class Settings(Frozen):
     model: str | None = None
+    flash_model: str | None = None
+    models: dict[str, ModelFacts] = {}  # by provider:name
+    routing: Routing = Field(default_factory=Routing)
+    max_output: OutputCaps = Field(default_factory=OutputCaps)
+    daily_usd: Amount | None = None
     base_url: str | None = None
     base_image: str | None = None
     draft: Literal["overlay", "copy"] = "overlay"

@@ -12,7 +12,7 @@ from coder.agent.consult import Consultation, Parked
 from coder.agent.hosts import Hosts
 from coder.journal.events import Event, Halted, Replied, Told
 from coder.journal.state import State
-from coder.models.messages import Model
+from coder.models.messages import Model, Request
 from coder.project.workbench import Workbench
 from coder.proposal.draft import Draft
 from coder.task import Task
@@ -61,7 +61,7 @@ def run_agent(task: Task, workbench: Workbench, model: Model, consultation: Cons
 def ask_model(model: Model, state: State, seconds: float) -> Event:
     began = time.monotonic()
     try:
-        reply = model.complete(state.started.system, state.started.tools, state.messages, seconds)
+        reply = model.complete(Request(state.started.system, state.started.tools, state.messages, 16000), seconds)
     except TimeoutError:
         advice = "; the time budget is spent, so raise it with --max-minutes" if seconds < MODEL_SECONDS else ""
         return Halted(status="stopped", reason=f"the model did not finish its reply in {seconds:.0f} s{advice}")

@@ -3,7 +3,8 @@
 from coder.errors import UsageError
 from coder.journal.events import Replied, Started
 from coder.journal.state import State
-from coder.models.chat import request_body
+from coder.models.messages import Request
+from coder.models.providers import request_body
 from coder.task import Task
 
 
@@ -13,6 +14,8 @@ def request_at(task: Task, step: int) -> str:
     state = State(started)
     for event in events:
         if isinstance(event, Replied) and state.steps + 1 == step:
-            return request_body(event.requested_model, started.system, started.tools, state.messages).decode()
+            return request_body(
+                event.requested_model, Request(started.system, started.tools, state.messages, 16000)
+            ).decode()
         state.apply(event)
     raise UsageError(f"Task {task.id} has {state.steps} steps. `coder log {task.id}` shows them.")

@@ -2,12 +2,12 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import httpx
 
-from coder.models.messages import Message, ModelError, Reply, Tokens, ToolCall, ToolSpec
+from coder.models.messages import Message, ModelError, Reply, Request, Tokens, ToolCall
 
 Json = dict[str, Any]
 
@@ -43,7 +43,8 @@ def sendable(arguments: str) -> str:
         return "{}"
 
 
-def request_body(name: str, system: str, tools: Sequence[ToolSpec], messages: Sequence[Message]) -> bytes:
+def request_body(name: str, asked: Request) -> bytes:
+    system, tools, messages = asked.system, asked.tools, asked.messages
     request = {
         "model": name,
         "stream": True,
@@ -132,13 +133,17 @@ class ChatModel:
     def __init__(self, client: httpx.Client, name: str) -> None:
         """The client already carries the server's address and the authentication."""
         self._client = client
-        self.name = name
+        self.name, self._name = name, name.partition(":")[2]
+        self.window = None
 
-    def complete(self, system: str, tools: Sequence[ToolSpec], messages: Sequence[Message], seconds: float) -> Reply:
-        body = request_body(self.name, system, tools, messages)
+    def cost(self, tokens: Tokens) -> float | None:
+        return None
+
+    def complete(self, request: Request, seconds: float) -> Reply:
+        body = request_body(self._name, request)
         server = self._client.base_url.netloc.decode()
         try:
-            return self._stream(body, seconds).reply(self.name, len(messages), len(body))
+            return self._stream(body, seconds).reply(self._name, len(request.messages), len(body))
         except httpx.ReadTimeout as error:
             raise TimeoutError from error
         except httpx.HTTPError as error:

@@ -1,7 +1,8 @@
 """A conversation in no provider's spelling."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol
 
 from coder.errors import CoderError
 from coder.frozen import Frozen
@@ -9,6 +10,19 @@ from coder.frozen import Frozen
 
 class ModelError(CoderError):
     """A model request failed. The task keeps its draft and can resume."""
+
+
+class Transient(ModelError):
+    """The same request may well succeed later."""
+
+    def __init__(self, message: str, retry_after: float | None = None, billed: bool = False) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        self.billed = billed  # it may have been charged for: the server had begun to answer
+
+
+class Overflow(ModelError):
+    """The conversation does not fit the model's window."""
 
 
 class ToolSpec(Frozen):
@@ -35,11 +49,15 @@ class Message(Frozen):
 class Tokens(Frozen):
     input: int = 0  # includes the cached ones
     cached: int = 0
-    output: int = 0
+    cache_written: int = 0  # also part of the input
+    output: int = 0  # includes reasoning
 
     def __add__(self, other: "Tokens") -> "Tokens":
         return Tokens(
-            input=self.input + other.input, cached=self.cached + other.cached, output=self.output + other.output
+            input=self.input + other.input,
+            cached=self.cached + other.cached,
+            cache_written=self.cache_written + other.cache_written,
+            output=self.output + other.output,
         )
 
 
@@ -48,10 +66,33 @@ class Reply(Frozen):
     tokens: Tokens
     model: str
     request_id: str = ""
+    cut_off: bool = False  # by the output cap
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    tools: Sequence[ToolSpec]
+    messages: Sequence[Message]
+    max_output: int
 
 
 class Model(Protocol):
-    name: str
+    @property
+    def name(self) -> str:
+        """As provider:name. With a request, it determines the body that is sent."""
 
-    def complete(self, system: str, tools: Sequence[ToolSpec], messages: Sequence[Message], seconds: float) -> Reply:
-        """Raises ModelError, or TimeoutError once `seconds` have passed."""
+    @property
+    def window(self) -> int | None:
+        """In tokens, if it is known."""
+
+    def cost(self, tokens: Tokens) -> float | None:
+        """In US dollars, or None if the price is unknown."""
+
+    def complete(self, request: Request, seconds: float) -> Reply:
+        """One attempt. Raises a ModelError, or TimeoutError once `seconds` have passed."""
+
+
+class Models(NamedTuple):
+    planner: Model
+    flash: Model | None

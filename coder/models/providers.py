@@ -6,8 +6,9 @@ from typing import NamedTuple
 import httpx
 
 from coder.errors import UsageError
+from coder.models import chat
 from coder.models.chat import ChatModel
-from coder.models.messages import Model
+from coder.models.messages import Model, Models, Request
 from coder.settings import Settings
 
 
@@ -28,6 +29,15 @@ PROVIDERS = {
 NO_MODEL = """No model is set. Name one as provider:name, with its key:
   export CODER_MODEL=gemini:gemini-3.8-flash GEMINI_API_KEY=...
   export CODER_MODEL=compatible:NAME CODER_BASE_URL=http://127.0.0.1:8080/v1   # any Chat Completions server"""
+
+
+def request_body(model: str, request: Request) -> bytes:
+    return chat.request_body(model.partition(":")[2], request)
+
+
+def open_models(settings: Settings) -> Models:
+    flash = settings.flash_model and open_model(settings.model_copy(update={"model": settings.flash_model}))
+    return Models(open_model(settings), flash or None)
 
 
 def open_model(settings: Settings) -> Model:
@@ -56,4 +66,4 @@ def open_model(settings: Settings) -> Model:
         )
     except httpx.InvalidURL as error:
         raise UsageError(f"CODER_BASE_URL is not an address: {error}. Correct it.") from error
-    return ChatModel(client, name)
+    return ChatModel(client, settings.model)

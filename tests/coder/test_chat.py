@@ -2,7 +2,7 @@ import httpx
 import pytest
 
 from coder.models.chat import ChatModel
-from coder.models.messages import Message, ModelError, Tokens, ToolCall
+from coder.models.messages import Message, ModelError, Request, Tokens, ToolCall
 from tests.support.model_server import Raw, call, sse
 
 HELLO = [Message(role="user", text="Hello")]
@@ -10,7 +10,7 @@ HELLO = [Message(role="user", text="Hello")]
 
 def complete(model, messages=HELLO):
     with httpx.Client(base_url=model.url) as client:
-        return ChatModel(client, "scripted").complete("Be brief.", [], messages, 30)
+        return ChatModel(client, "compatible:scripted").complete(Request("Be brief.", [], messages, 100), 30)
 
 
 def delta(**fields):
