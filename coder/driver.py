@@ -17,16 +17,18 @@ from coder.agent import prompts
 from coder.agent.brief import brief
 from coder.agent.consult import Consultation
 from coder.agent.finishing import retest
+from coder.agent.handover import system_prompt
 from coder.agent.loop import run_agent
+from coder.agent.spending import require_price
 from coder.errors import CoderError, UsageError, explain
 from coder.issues.issue import Issue, parse_issue
 from coder.issues.local import find_issue
-from coder.journal.events import Answered, Asked, Halted, Started
+from coder.journal.events import Answered, Asked, Halted, Resumed, Role, Started
 from coder.journal.state import State
 from coder.journal.store import Journal
 from coder.locks import task_lock
-from coder.models.messages import Model
-from coder.models.providers import open_model
+from coder.models.messages import Models
+from coder.models.providers import open_models
 from coder.project.project import Project
 from coder.project.saving import save_grant
 from coder.project.site import Site
@@ -37,7 +39,7 @@ from coder.proposal.view import View
 from coder.resuming import Limits, present_policy, resume_events, with_limits
 from coder.settings import Settings, stop_confirming_writes
 from coder.task import STOPPED, Task, new_task_id, result_line, task_store
-from coder.tools.registry import TOOLS
+from coder.tools.registry import offered
 from coder.ui.consent import require_consent
 from coder.ui.live import LiveView
 from coder.ui.text import can_review, has_terminal, warn
@@ -54,6 +56,7 @@ class Request:
     unattended: bool = False
     include_uncommitted: bool = False
     limits: Limits = field(default_factory=dict)
+    needs_plan: bool = False
 
 
 def read_issues(references: Sequence[str], message: str | None, root: Path) -> list[Issue]:
@@ -100,8 +103,14 @@ class Driver:
         self.interrupted = False
 
     @cached_property
-    def _model(self) -> Model:
-        return open_model(self._settings)
+    def _models(self) -> Models:
+        return open_models(self._settings)
+
+    def _check_models(self, policy: Policy) -> None:
+        """Bad settings must stop a command before it records anything."""
+        for model in filter(None, self._models):
+            if policy.budget.usd is not None or self._settings.daily_usd is not None:
+                require_price(model)
 
     def attempt(self, project: Project, issue: Issue, request: Request) -> int:
         """An issue that fails before its task exists still gets its line, and the batch goes on."""
@@ -117,11 +126,10 @@ class Driver:
             return explained[1]
 
     def _fix(self, task_id: str, project: Project, issue: Issue, request: Request) -> Task:
-        checkout, policy, model = (
-            project.checkout,
-            with_limits(project.policy, self._settings, request.limits, {}),
-            self._model,
-        )
+        checkout, policy = project.checkout, with_limits(project.policy, self._settings, request.limits, {})
+        planner, flash = self._models
+        role: Role = self._settings.routing.start if flash and not request.needs_plan else "planner"
+        self._check_models(policy)
         require_consent(project, can_ask=has_terminal())
         view = LiveView()
         with task_lock(task_id):
@@ -131,7 +139,8 @@ class Driver:
                 try:
                     base = find_base(checkout, store, PathRules(policy.paths), request.include_uncommitted)
                     start = "your working tree" if request.include_uncommitted else f"commit {str(base.commit)[:12]}"
-                    view.line(f"Task {task_id}, from {start}, with {model.name}", "dim")
+                    names = f"{flash.name} (flash) and {planner.name}" if flash else planner.name
+                    view.line(f"Task {task_id}, from {start}, with {names}", "dim")
                     if not request.include_uncommitted:
                         # In a large tree this takes longer than the sandbox's start.
                         Thread(target=mention_uncommitted, args=(checkout, view), daemon=True).start()
@@ -149,9 +158,11 @@ class Driver:
                     policy_file=project.named_file and str(project.named_file),
                     unattended=request.unattended,
                     budget_flags=request.limits,
-                    system=prompts.SYSTEM,
-                    tools=tuple(tool.spec() for tool in TOOLS.values()),
-                    brief=brief(issue, files, base.tree, policy),
+                    needs_plan=request.needs_plan,
+                    role=role,
+                    system=system_prompt(role, bool(flash)),
+                    tools=offered(role, bool(flash)),
+                    brief=brief(issue, files, base.tree, policy) + f"\n\n{prompts.PLAN_FIRST}" * request.needs_plan,
                 )
                 task = Task.create(Journal(), task_id, started)
                 task.store = store
@@ -167,8 +178,9 @@ class Driver:
         if answer and not state.question:
             raise UsageError(f"Task {task.id} waits for no answer. Leave out --answer.")
         if message or state.status not in ("proposed", "no_change", "committed"):
-            self._model  # noqa: B018  # bad settings must stop the command before it records anything
-            task.record(*resume_events(task, self._settings, message, answer, unattended, limits))
+            events = resume_events(task, self._settings, message, answer, unattended, limits)
+            self._check_models(next(event.policy for event in events if isinstance(event, Resumed)))
+            task.record(*events)
             view = LiveView()
             with view.showing(), self._halting(task):
                 view.line(f"Resuming task {task.id}: {state.started.issue.title}", "bold")
@@ -217,7 +229,7 @@ class Driver:
         )
         began = time.time()
         with view.steering():
-            run_agent(task, workbench, self._model, consultation, view)
+            run_agent(task, workbench, self._models, consultation, view)
         if self._settings.trace:
             from coder.insight.trace import export_task
 

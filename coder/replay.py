@@ -45,7 +45,7 @@ def replay(task: Task, open_workbench: Callable[[State], Workbench], show: Calla
                         Draft(workbench.launch, workbench.view, workbench.ignores, checkpoint)
                     )
                 show(label := f"{state.steps:>3} {event.tool:<6} {event.label}")
-                tool = parse_call(call)
+                tool = parse_call(call, state.work.opened.tools)
                 assert isinstance(tool, SandboxTool)
                 with suppress(ToolError, FileProblem):
                     tool.execute(draft, CALL_SECONDS)

@@ -3,7 +3,7 @@
 from coder.agent import prompts
 from coder.agent.results import result
 from coder.errors import UsageError
-from coder.journal.events import Answered, Checkpoint, Event, Outcome, Resumed, Revised, Told
+from coder.journal.events import Answered, Checkpoint, Closed, Event, Outcome, Resumed, Revised, Told
 from coder.project.project import Project
 from coder.settings import Settings
 from coder.task import Task
@@ -58,8 +58,8 @@ def resume_events(
     if message and not state.question:
         # The message may be about exactly what the model had asked for.
         skipped = Outcome(text="Not run, or interrupted and rolled back: the user has sent a message.", ok=False)
-        events += [result(call, "", skipped) for call in state.pending]
-    if state.has_run_a_command and (state.pending or state.messages[-1].text != prompts.RESET):
+        events += [*[Closed()] * bool(state.side), *(result(call, "", skipped) for call in state.work.pending)]
+    if state.has_run_a_command and (state.work.pending or state.work.messages[-1].text != prompts.RESET):
         events.append(Told(by="coder", text=prompts.RESET))
     if message:
         events.append(Told(by="user", text=message))

@@ -72,10 +72,6 @@ def _validate(model: type[_Document], data: Mapping[str, object], where: str) ->
     except ValidationError as error:
         details = error.errors()[:_MAX_ERRORS_SHOWN]
         raise PolicyError("\n".join(where + _explain(model, detail) for detail in details)) from error
-    for key in sorted(schema.NOT_ENFORCED):
-        table, name = key.split(".")
-        if table in document.model_fields_set and name in getattr(document, table).model_fields_set:
-            raise PolicyError(f"{where}{key} is not enforced yet, so it is refused rather than ignored. Remove it.")
     _check_examples(document.commands, where)
     return document
 

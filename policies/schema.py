@@ -10,9 +10,6 @@ from policies.gate import path_fault
 from policies.globs import parse_glob
 from policies.hosts import canonical_pattern, project_pattern
 
-# Keys that nothing enforces yet. A project or ceiling that sets one is refused, so that nobody relies on it.
-NOT_ENFORCED = frozenset({"budget.usd"})
-
 MIN_MEMORY = 16 * 2**20
 MAX_ENTRIES = 2000
 MAX_SERVICES = 8

@@ -3,28 +3,33 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 from coder.agent import prompts
 from coder.agent.budget import Budget
 from coder.agent.consult import Consultation, refusal
 from coder.agent.finishing import finish
+from coder.agent.handover import exploration
 from coder.agent.hosts import Hosts, offer_grants
 from coder.agent.installs import offer_install
+from coder.agent.repeats import mark_repeat
 from coder.agent.results import add_notes, arguments_hash, result
-from coder.journal.events import Asked, Event, Judged, Outcome
+from coder.agent.routing import Router
+from coder.journal.events import Asked, Event, Judged, Outcome, Planned
 from coder.models.messages import ToolCall
 from coder.project.workbench import Workbench
 from coder.proposal.draft import Draft
 from coder.task import Task
-from coder.tools.base import SandboxTool, ToolError
+from coder.tools.base import SandboxTool, Tool, ToolError
+from coder.tools.control import Ask, Escalate, Explore, Finish, Plan
 from coder.tools.files import WritingTool
 from coder.tools.history import History
-from coder.tools.registry import Ask, Finish, parse_call
+from coder.tools.issue import ReadIssue
+from coder.tools.registry import parse_call
 from coder.tools.shell import Run
 from sandbox.errors import FileProblem, SandboxLost
 
 LISTED_REFUSALS = 10
+MAX_RETRIES = 2
 
 
 @dataclass(frozen=True)
@@ -34,80 +39,118 @@ class Calls:
     draft: Draft
     consultation: Consultation
     hosts: Hosts
+    router: Router
     activity: Callable[[str], None]
 
     def perform(self, call: ToolCall) -> list[Event]:
         """Raises Parked. Called again after the answer, it goes on from where it was."""
+        conversation = self.task.state.conversation
         label = ""
         try:
-            tool = parse_call(call)
+            tool = parse_call(call, conversation.opened.tools)
             label = tool.label
             self.activity(f"{tool.name} {label}")
-            if isinstance(tool, Finish):
-                return finish(call, tool, self.consultation, self.workbench, self.draft, self.activity)
-            if recorded := self.task.state.writes.get((call.id, arguments_hash(call))):
-                outcome = Outcome(text=recorded.outcome.text)
-            elif isinstance(tool, Ask):
-                answer = self.consultation.ask(Asked(topic="ask", subject=tool.question))
-                outcome = Outcome(text=f"The user answers: {answer.text or answer.choice}")
-            elif isinstance(tool, History):
-                outcome = Outcome(text=tool.look_up(self.draft.view, self.task.state.base.commit))
-            else:
-                assert isinstance(tool, SandboxTool)
-                executed = self.task.state.held or self._execute(tool)
-                outcome = self._confirm(executed, f"{tool.name} {label}")
-                outcome = add_notes(outcome, offer_grants(self.consultation, executed, label))
+            match tool:
+                case Finish():
+                    if conversation.opened.role == "flash" and self.router.switch():
+                        raise ToolError("Not finished: a stronger model checks this first.")
+                    return finish(call, tool, self.consultation, self.workbench, self.draft, self.activity)
+                case Explore():
+                    return [exploration(self.task, tool.question)]
+                case Plan():
+                    return self._plan(call, tool)
+                case SandboxTool():
+                    outcome = self._in_sandbox(call, tool)
+                case _:
+                    outcome = Outcome(text=self._on_host(tool))
         except (ToolError, FileProblem) as error:
             outcome = Outcome(text=str(error), ok=False)
-        return [result(call, label, outcome)]
+        return [mark_repeat(conversation, result(call, label, outcome))]
 
-    def _execute(self, tool: SandboxTool) -> Outcome:
+    def _on_host(self, tool: Tool) -> str:
+        state, view = self.task.state, self.draft.view
+        match tool:
+            case Ask():
+                answer = self.consultation.ask(Asked(topic="ask", subject=tool.question))
+                return f"The user answers: {answer.text or answer.choice}"
+            case History():
+                return tool.look_up(view, state.base.commit)
+            case ReadIssue():
+                return tool.look_up(state.started.issue, self.task.checkout.root, view)
+        assert isinstance(tool, Escalate)
+        return "Handing over."
+
+    def _plan(self, call: ToolCall, tool: Plan) -> list[Event]:
+        plan, told = tool.text, "Noted."
+        if self.task.state.started.needs_plan:
+            answer = self.consultation.ask(Asked(topic="plan", subject=plan))
+            if answer.choice == "no":
+                raise ToolError(refusal("This plan is not approved.", answer))
+            plan = answer.text or plan
+            told = f"The user changed the plan. Follow this one:\n{plan}" if answer.text else "The user approves."
+        return [Planned(text=plan), result(call, tool.label, Outcome(text=told))]
+
+    def _in_sandbox(self, call: ToolCall, tool: SandboxTool) -> Outcome:
         state = self.task.state
+        if recorded := state.writes.get((call.id, arguments_hash(call))):
+            return Outcome(text=recorded.outcome.text)
+        if not (executed := state.held):
+            self._authorize(tool)
+            executed = self._execute(tool)
+        outcome = self._confirm(executed, f"{tool.name} {tool.label}")
+        return add_notes(outcome, offer_grants(self.consultation, executed, tool.label))
+
+    def _authorize(self, tool: SandboxTool) -> None:
         if isinstance(tool, Run):
-            if state.begun:
+            if self.task.state.begun:
                 raise ToolError(prompts.INTERRUPTED)
             offer_install(self.consultation, self.workbench, self.draft)
             self.consultation.authorize(tool.command)
         if isinstance(tool, WritingTool) and (reason := tool.refusal(self.draft)):
             self.task.record(Judged(about="path", subject=tool.path, verdict="deny", reason=reason))
             raise ToolError(f"Refused, and nothing changed: {tool.path} is {reason}.")
+
+    def _execute(self, tool: SandboxTool) -> Outcome:
+        """After a lost sandbox only a command is not tried again: it may have caused the loss, or sent something."""
         began = time.monotonic()
-        notes = []
-        effect: Literal["kept"] | None = "kept" if tool.changes_files else None
-        try:
-            text, ok = tool.execute(self.draft, max(1.0, Budget(state).seconds_left))
-            if tool.changes_files:
-                collected = self.draft.collect()
-                for path, why in list(collected.refusals.items())[:LISTED_REFUSALS]:
-                    self.task.record(Judged(about="path", subject=path, verdict="deny", reason=why))
-                    notes.append(f"Refused and undone: {path}: {why}")
-                if (unlisted := len(collected.refusals) - LISTED_REFUSALS) > 0:
-                    notes.append(f"Refused and undone: {unlisted} more.")
-                ok &= not collected.refusals
-                notes += [prompts.RESET] * collected.restarted
-        except SandboxLost as loss:
-            self.draft.restart()
-            self.draft.wait()
-            text, ok, notes, effect = f"{loss} What this call changed was undone.", False, [prompts.RESET], None
-        changed = self.draft.checkpoint if self.draft.checkpoint != state.checkpoint else None
+        notes: list[str] = []
+        for _ in range(1 if isinstance(tool, Run) else 1 + MAX_RETRIES):
+            try:
+                outcome = self._attempt(tool)
+                break
+            except SandboxLost as loss:
+                self.draft.restart()
+                self.draft.wait()
+                outcome, notes = Outcome(text=f"{loss} What this call changed was undone.", ok=False), [prompts.RESET]
+        changed = self.draft.checkpoint if self.draft.checkpoint != self.task.state.checkpoint else None
         refusals, grantable = self.hosts.after_call()
-        outcome = Outcome(
-            text=text,
-            ok=ok,
-            effect=effect,
-            checkpoint=changed,
-            refused_hosts=grantable,
-            seconds=time.monotonic() - began,
-        )
-        return add_notes(outcome, [*refusals, *notes])
+        facts = {"checkpoint": changed, "refused_hosts": grantable, "seconds": time.monotonic() - began}
+        return add_notes(outcome.model_copy(update=facts), [*refusals, *notes])
+
+    def _attempt(self, tool: SandboxTool) -> Outcome:
+        text, ok = tool.execute(self.draft, max(1.0, Budget(self.task.state).seconds_left))
+        if not tool.changes_files:
+            return Outcome(text=text, ok=ok)
+        collected = self.draft.collect()
+        notes = []
+        for path, why in list(collected.refusals.items())[:LISTED_REFUSALS]:
+            self.task.record(Judged(about="path", subject=path, verdict="deny", reason=why))
+            notes.append(f"Refused and undone: {path}: {why}")
+        if (unlisted := len(collected.refusals) - LISTED_REFUSALS) > 0:
+            notes.append(f"Refused and undone: {unlisted} more.")
+        outcome = Outcome(text=text, ok=ok and not collected.refusals, effect="kept")
+        return add_notes(outcome, notes + [prompts.RESET] * collected.restarted)
 
     def _confirm(self, outcome: Outcome, subject: str) -> Outcome:
         """The draft is private, so a write is made first and shown as the diff that it really was."""
         state = self.task.state
         if outcome.checkpoint and outcome.checkpoint.tree != state.tree:
-            answer = self.consultation.ask(Asked(topic="write", subject=subject, held=outcome))
-            if answer.choice == "no":
-                text = refusal(f"{outcome.text}\nThis call's changes to files were undone.", answer)
+            undone, text = f"{outcome.text}\nThis call's changes to files were undone.", None
+            if state.awaits_plan:
+                text = f"{undone} {prompts.PLAN_FIRST}"
+            elif (answer := self.consultation.ask(Asked(topic="write", subject=subject, held=outcome))).choice == "no":
+                text = refusal(undone, answer)
+            if text:
                 outcome = outcome.model_copy(update={"text": text, "ok": False, "effect": "undone", "checkpoint": None})
         if not self.draft.move_to(outcome.checkpoint or state.checkpoint):
             outcome = add_notes(outcome, [prompts.RESET])

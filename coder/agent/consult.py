@@ -36,7 +36,7 @@ class Consultation:
             return answer
         if question.topic == "write" and (state.writes_allowed or state.unattended or not self.confirm_writes):
             return Answered(choice="yes")
-        if state.unattended and question.topic != "ask":
+        if state.unattended and question.topic not in ("ask", "plan"):
             return Answered(choice="no", text=UNATTENDED)
         self.task.record(question)
         if self.human is None or state.unattended:

@@ -20,7 +20,7 @@ from coder.proposal.lab import Lab
 from coder.proposal.verify import Verification
 from coder.task import Task
 from coder.tools.base import ToolError
-from coder.tools.registry import Finish
+from coder.tools.control import Finish
 
 MAX_REPAIRS = 2
 PATIENCE_SECONDS = 5

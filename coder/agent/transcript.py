@@ -3,7 +3,6 @@
 from coder.errors import UsageError
 from coder.journal.events import Replied, Started
 from coder.journal.state import State
-from coder.models.messages import Request
 from coder.models.providers import request_body
 from coder.task import Task
 
@@ -14,8 +13,6 @@ def request_at(task: Task, step: int) -> str:
     state = State(started)
     for event in events:
         if isinstance(event, Replied) and state.steps + 1 == step:
-            return request_body(
-                event.requested_model, Request(started.system, started.tools, state.messages, 16000)
-            ).decode()
+            return request_body(event.requested_model, state.conversation.request(event.max_output)).decode()
         state.apply(event)
     raise UsageError(f"Task {task.id} has {state.steps} steps. `coder log {task.id}` shows them.")

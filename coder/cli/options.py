@@ -22,3 +22,4 @@ MaxSteps = Annotated[int | None, Option(min=1, metavar="N", help="Budget of mode
 MaxToolCalls = Annotated[int | None, Option(min=1, metavar="N", help="Budget of tool calls.")]
 MaxTokens = Annotated[int | None, Option(min=1, metavar="N", help="Budget of input and output tokens.")]
 MaxMinutes = Annotated[float | None, Option(min=0.01, metavar="N", help="Budget of working time.")]
+MaxUsd = Annotated[float | None, Option(min=0.0001, metavar="N", help="A cap in US dollars that is never passed.")]

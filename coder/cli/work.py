@@ -13,6 +13,7 @@ from coder.cli.options import (
     MaxSteps,
     MaxTokens,
     MaxToolCalls,
+    MaxUsd,
     PolicyFile,
     TaskName,
     Unattended,
@@ -40,6 +41,7 @@ def fix(
     ] = None,
     message: Annotated[str | None, Option("-m", "--message", metavar="TEXT", help="The report itself.")] = None,
     draft: Unattended = False,
+    plan: Annotated[bool, Option("--plan", help="Approve or edit a plan before any write.")] = False,
     json: Json = False,
     policy: PolicyFile = None,
     include_uncommitted: IncludeUncommitted = False,
@@ -47,6 +49,7 @@ def fix(
     max_tool_calls: MaxToolCalls = None,
     max_tokens: MaxTokens = None,
     max_minutes: MaxMinutes = None,
+    max_usd: MaxUsd = None,
 ) -> None:
     """Work on an issue in a sandbox, then open the review."""
     from coder.driver import Driver, Request, batch_exit_code, read_issues
@@ -57,9 +60,11 @@ def fix(
         raise UsageError('Name an issue, as in `coder fix ISSUE-317`, or describe it with -m "TEXT", but not both.')
     project = Project.open(Checkout.find(Path.cwd()), policy)
     issues = read_issues(references or [], message, project.checkout.root)
-    limits = given(steps=max_steps, tool_calls=max_tool_calls, tokens=max_tokens, minutes=max_minutes)
+    limits = given(steps=max_steps, tool_calls=max_tool_calls, tokens=max_tokens, minutes=max_minutes, usd=max_usd)
     raise Exit(
-        batch_exit_code(Driver(project.settings, json), project, issues, Request(draft, include_uncommitted, limits))
+        batch_exit_code(
+            Driver(project.settings, json), project, issues, Request(draft, include_uncommitted, limits, plan)
+        )
     )
 
 
@@ -78,12 +83,13 @@ def resume(
     max_tool_calls: MaxToolCalls = None,
     max_tokens: MaxTokens = None,
     max_minutes: MaxMinutes = None,
+    max_usd: MaxUsd = None,
 ) -> None:
     """Go on with a task, from its last checkpoint."""
     from coder.driver import Driver
     from coder.settings import load_settings
 
-    limits = given(steps=max_steps, tool_calls=max_tool_calls, tokens=max_tokens, minutes=max_minutes)
+    limits = given(steps=max_steps, tool_calls=max_tool_calls, tokens=max_tokens, minutes=max_minutes, usd=max_usd)
     with open_task(task, lock=True) as found:
         if rebase:
             from coder.rebase import rebase as move_onto_tip

@@ -14,7 +14,25 @@ SUFFIXES = (".md", ".markdown", ".txt", "")
 def find_issue(reference: str, root: Path) -> Issue:
     if reference == "-":
         return parse_issue(sys.stdin.buffer.read(MAX_BYTES + 1), "standard input")
-    reports = [path for folder in issue_folders(root) for path in sorted(folder.iterdir()) if is_report(path)]
+    if issue := find_report(reference, root):
+        return issue
+    if Path(reference).exists() and not Path(reference).is_dir():
+        return read_issue(Path(reference), reference)
+    reports = list_reports(root)
+    known = f" Reports here: {', '.join(path.stem for path in reports[:10])}." if reports else ""
+    raise UsageError(
+        f"No report `{reference}` in issues/ or .coder/issues/, and no such file.{known}\n"
+        'Save it as issues/NAME.md, give a file, or describe the bug with -m "TEXT".'
+    )
+
+
+def list_reports(root: Path) -> list[Path]:
+    return [path for folder in issue_folders(root) for path in sorted(folder.iterdir()) if is_report(path)]
+
+
+def find_report(reference: str, root: Path) -> Issue | None:
+    """Only in the repository's own folders of reports."""
+    reports = list_reports(root)
     wanted = reference.strip().removeprefix("#").lower()
     spellings = [wanted, f"issue-{wanted}", wanted.removeprefix("issue-")]
     # An exact name wins over one with a title after it, such as 317-slow-start.md.
@@ -28,13 +46,7 @@ def find_issue(reference: str, root: Path) -> Issue:
             if not matches[0].resolve().is_relative_to(root) or matches[0].is_symlink():
                 raise UsageError(f"{names[0]} is reached through a link. If you mean to send it, give its path.")
             return read_issue(matches[0], names[0])
-    if Path(reference).exists() and not Path(reference).is_dir():
-        return read_issue(Path(reference), reference)
-    known = f" Reports here: {', '.join(path.stem for path in reports[:10])}." if reports else ""
-    raise UsageError(
-        f"No report `{reference}` in issues/ or .coder/issues/, and no such file.{known}\n"
-        'Save it as issues/NAME.md, give a file, or describe the bug with -m "TEXT".'
-    )
+    return None
 
 
 def issue_folders(root: Path) -> list[Path]:

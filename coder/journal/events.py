@@ -9,7 +9,8 @@ from coder.proposal.evidence import Evidence
 from coder.proposal.start import Base
 from policies.schema import Policy
 
-Topic = Literal["write", "command", "host", "install", "ask"]
+Topic = Literal["write", "command", "host", "install", "plan", "ask"]
+Role = Literal["planner", "flash"]
 Choice = Literal["yes", "no", "all", "always"]
 
 
@@ -39,9 +40,48 @@ class Started(Frozen):
     policy_file: str | None  # one that the user named
     unattended: bool
     budget_flags: dict[str, float]  # they outrank the policy file, also after a resume
+    needs_plan: bool = False
+    role: Role = "planner"
     system: str
     tools: tuple[ToolSpec, ...]
     brief: str
+
+
+class Opened(Frozen):
+    """A new conversation. One for `work` replaces all others; the other kinds run on the side until they close."""
+
+    kind: Literal["conversation"] = "conversation"
+    purpose: Literal["work", "explore", "summary"]
+    role: Role
+    reason: str
+    system: str
+    tools: tuple[ToolSpec, ...]
+    opening: str
+    summary: str = ""  # the part of the opening that tells of earlier work
+
+
+class Closed(Frozen):
+    kind: Literal["conversation_end"] = "conversation_end"
+
+
+class Planned(Frozen):
+    kind: Literal["plan"] = "plan"
+    text: str
+
+
+class Reserved(Frozen):
+    """The most that the next request can cost. It counts as spent unless a reply or an unbilled failure follows."""
+
+    kind: Literal["reservation"] = "reservation"
+    usd: float
+
+
+class RequestFailed(Frozen):
+    kind: Literal["model_failure"] = "model_failure"
+    reason: str
+    billed: bool
+    seconds: float
+    retry_in: float | None = None
 
 
 class Resumed(Frozen):
@@ -61,8 +101,10 @@ class Told(Frozen):
 
 class Replied(Frozen):
     kind: Literal["model_call"] = "model_call"
-    role: Literal["planner", "flash"] = "planner"
+    role: Role = "planner"
     requested_model: str
+    provider: str = "unknown"
+    max_output: int = 0
     reply: Reply
     usd: float | None = None  # None where the price is unknown
     seconds: float
@@ -99,6 +141,8 @@ class Called(Frozen):
     arguments_hash: str
     label: str
     outcome: Outcome
+    result_hash: str = ""
+    repeats: int = 1  # how often this call has now had this result
 
 
 class Installed(Frozen):
@@ -184,6 +228,11 @@ class Discarded(Frozen):
 
 Event = (
     Started
+    | Opened
+    | Closed
+    | Planned
+    | Reserved
+    | RequestFailed
     | Resumed
     | Told
     | Replied

@@ -3,8 +3,9 @@
 from collections import deque
 
 from coder.journal import events
+from coder.journal.conversation import Conversation
 from coder.journal.events import Answered, Asked, Checkpoint, Event, Outcome, Started
-from coder.models.messages import Message, Tokens, ToolCall
+from coder.models.messages import Tokens, ToolCall
 from coder.proposal.evidence import Evidence
 
 WRITING_TOOLS = ("edit", "write")
@@ -29,13 +30,16 @@ class State:
         self.tool_calls = 0
         self.tokens = Tokens()
         self.usd: float | None = 0.0  # None once any call's price is unknown
+        self.usd_at_most = 0.0  # with the worst case of each request whose cost was never learnt
+        self._reserved = 0.0
         self.seconds = 0.0
 
-        self.messages = [Message(role="user", text=started.brief)]
-        self.pending: deque[ToolCall] = deque()
-        self._queued: list[Message] = []
+        first = started.model_dump(include={"role", "system", "tools"})
+        self.work = Conversation(events.Opened(purpose="work", reason="", opening=started.brief, **first))
+        self.side: Conversation | None = None
+        self.plan = ""
+        self.user_words: list[str] = []
         self.user_has_spoken = False  # since the model's last request
-        self.silent_replies = 0
         self.write_failed = False  # in the present reply
         self.failed_verifications = 0
         self.last_command: events.Called | None = None
@@ -61,6 +65,18 @@ class State:
         self.delivery: events.Committed | None = None
         self.applied = False
         self.commit_message: str | None = None
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.side or self.work
+
+    @property
+    def pending(self) -> deque[ToolCall]:
+        return self.conversation.pending
+
+    @property
+    def awaits_plan(self) -> bool:
+        return self.started.needs_plan and not self.plan
 
     @property
     def tree(self) -> str:
@@ -93,13 +109,24 @@ class State:
                 self.policy, self.unattended, self.budget_flags = event.policy, event.unattended, event.budget_flags
                 self._set("running", "")
                 self._interrupted = self.begun and not self.held and self.pending[0].name == "run"
-                self.silent_replies = min(self.silent_replies, 1)
+                self.work.silent_replies, self._reserved = min(self.work.silent_replies, 1), 0.0
+                self.work.forget_repeats()
             case events.Told():
-                self._queued.append(Message(role="user", text=event.text))
-                if event.by == "user":
-                    self._set("running", "")
-                    self.user_has_spoken = True
-                    self.silent_replies = self.failed_verifications = 0
+                self._take_message(event)
+            case events.Opened(purpose="work"):
+                self.work, self.side = Conversation(event), None
+            case events.Opened():
+                self.side = Conversation(event)
+            case events.Closed():
+                self.side = None
+            case events.Planned():
+                self.plan = event.text
+            case events.Reserved():
+                self._reserved = event.usd
+                self.usd_at_most += event.usd
+            case events.RequestFailed():
+                self.seconds += event.seconds
+                self._settle(self._reserved if event.billed else 0)
             case events.Replied():
                 self._take_reply(event)
             case events.Judged(about="command", verdict="allow"):
@@ -109,7 +136,7 @@ class State:
             case events.Installed():
                 self.settled_installs.add(event.tree)
                 self.setup_tree = event.tree if event.ok else self.setup_tree
-                self._queued.append(Message(role="user", text=event.note))
+                self.work.tell(event.note)
             case events.Revised():
                 self._take_revision(event.checkpoint, event.reason)
             case events.Rebased():
@@ -148,10 +175,7 @@ class State:
         if self.proposal and self.status in ("proposed", "no_change"):
             self.status = "proposed" if self.has_changes else "no_change"
             self.reason = self.doubt or "verified" if self.has_changes else self.proposal.summary
-        # Providers want each call's result before any other message.
-        if not self.pending:
-            self.messages += self._queued
-            self._queued.clear()
+        self.conversation.flush()
 
     def _set(self, status: str, reason: str) -> None:
         self.status, self.reason = status, reason
@@ -159,7 +183,8 @@ class State:
     def _take_revision(self, checkpoint: Checkpoint, reason: str) -> None:
         self.checkpoint = checkpoint
         self.writes.clear()
-        self._queued.append(Message(role="user", text=reason))
+        self.work.tell(reason)
+        self.work.forget_repeats()
         self.question, self.answers, self.held, self.begun = None, {}, None, False
 
     def _take_import(self, event: events.Imported) -> None:
@@ -169,22 +194,36 @@ class State:
         self.setup_tree, self.settled_installs, self.budget_flags = self.base.commit_tree, set(), {}
         self.approval, self.evidence_is_imported = None, True
 
+    def _take_message(self, event: events.Told) -> None:
+        (self.conversation if event.by == "nudge" else self.work).tell(event.text)
+        if event.by == "user":
+            self._set("running", "")
+            self.user_words.append(event.text)
+            self.user_has_spoken = True
+            self.work.silent_replies = self.failed_verifications = 0
+            self.work.forget_repeats()
+
+    def _settle(self, usd: float) -> None:
+        self.usd_at_most += usd - self._reserved
+        self._reserved = 0.0
+
     def _take_reply(self, event: events.Replied) -> None:
-        message = event.reply.message
         self.steps += 1
         self.tokens += event.reply.tokens
         self.usd = None if self.usd is None or event.usd is None else self.usd + event.usd
+        self._settle(self._reserved if event.usd is None else event.usd)
         self.seconds += event.seconds
-        self.messages.append(message)
-        self.pending.extend(message.calls)
-        self.silent_replies = 0 if message.calls else self.silent_replies + 1
-        self.write_failed = self.user_has_spoken = False
-        self.proposal = None
+        self.conversation.take_reply(event)
+        if not self.side:
+            self.write_failed = self.user_has_spoken = False
+            self.proposal = None
 
     def _take_answer(self, event: Answered) -> None:
         question, self.question = self.question, None
         assert question, "an answer follows a question"
         self.answers[question.topic, question.subject] = event
+        if event.text and question.topic != "plan":
+            self.user_words.append(f"To `{question.subject[:300]}`: {event.choice}. {event.text}")
         if event.choice in ("all", "always"):
             self.writes_allowed |= question.topic == "write"
             self.grants.get(question.topic, []).extend(question.grants)
@@ -193,8 +232,7 @@ class State:
         self._set("running", "")
 
     def _take_result(self, event: events.Called) -> None:
-        self.pending.popleft()
-        self.messages.append(Message(role="tool", call_id=event.call_id, text=event.outcome.text))
+        self.conversation.take_result(event)
         self.tool_calls += 1
         self.seconds += event.outcome.seconds
         self.checkpoint = event.outcome.checkpoint or self.checkpoint

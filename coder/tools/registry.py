@@ -1,44 +1,54 @@
 """The tools on offer, and the way from a model's call to validated arguments."""
 
 import json
+from collections.abc import Sequence
+from contextlib import suppress
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
-from coder.models.messages import ToolCall
-from coder.tools.base import Text, Tool, ToolError
+from coder.journal.events import Role
+from coder.models.messages import ToolCall, ToolSpec
+from coder.tools.base import Tool, ToolError
+from coder.tools.control import Ask, Escalate, Explore, Finish, Plan
 from coder.tools.files import Edit, Read, Write
 from coder.tools.history import History
+from coder.tools.issue import ReadIssue
 from coder.tools.search import Search
 from coder.tools.shell import Run
 
-
-class Ask(Tool):
-    """Ask the user one question, only if you cannot go on without the answer."""
-
-    name = "ask"
-    question: Text = Field(min_length=1)
-
-    @property
-    def label(self) -> str:
-        return self.question
+EXPLORING: tuple[type[Tool], ...] = (Read, Search, History)
+WORKING: tuple[type[Tool], ...] = (*EXPLORING, ReadIssue, Edit, Write, Run, Plan, Ask, Finish)
+ROUTING: tuple[type[Tool], ...] = (Explore, Escalate)
+TOOLS = {tool.name: tool for tool in WORKING + ROUTING}
 
 
-class Finish(Tool):
-    """Propose the change. May follow the last edits in the same reply. The tests then run in a fresh sandbox."""
-
-    name = "finish"
-    summary: Text = Field(min_length=1, description="Cause and fix in a few sentences, for the commit message")
-    test_command: Text | None = Field(None, max_length=100_000, description="Runs the tests that cover the change")
+def specs(tools: Sequence[type[Tool]]) -> tuple[ToolSpec, ...]:
+    return tuple(tool.spec() for tool in tools)
 
 
-TOOLS: dict[str, type[Tool]] = {tool.name: tool for tool in (Read, Search, Edit, Write, Run, History, Ask, Finish)}
+def offered(role: Role, has_flash: bool) -> tuple[ToolSpec, ...]:
+    return specs([*WORKING, *([Escalate] if role == "flash" else [Explore] if has_flash else [])])
 
 
-def parse_call(call: ToolCall) -> Tool:
-    if not (tool := TOOLS.get(call.name)):
-        raise ToolError(f"There is no tool `{call.name[:100]}`. The tools are {', '.join(TOOLS)}.")
+def with_lists(arguments: object, spec: ToolSpec) -> object:
+    """Models often send a list as a JSON string, or its only item bare."""
+    if not isinstance(arguments, dict):
+        return arguments
+    for name, value in arguments.items():
+        if value is not None and spec.parameters["properties"].get(name, {}).get("type") == "array":
+            with suppress(ValueError):
+                value = json.loads(value) if isinstance(value, str) and value.lstrip()[:1] in "[{" else value
+            arguments[name] = value if isinstance(value, list) else [value]
+    return arguments
+
+
+def parse_call(call: ToolCall, on_offer: Sequence[ToolSpec]) -> Tool:
+    names = {spec.name: spec for spec in on_offer if spec.name in TOOLS}
+    if call.name not in names:
+        raise ToolError(f"There is no tool `{call.name[:100]}`. The tools are {', '.join(names)}.")
+    tool = TOOLS[call.name]
     try:
-        return tool.model_validate(json.loads(call.arguments or "{}"))
+        return tool.model_validate(with_lists(json.loads(call.arguments or "{}"), names[call.name]))
     except ValidationError as error:
         problems = [f"{'.'.join(map(str, item['loc'])) or 'arguments'}: {item['msg']}" for item in error.errors()[:5]]
         complaint = "; ".join(problems)

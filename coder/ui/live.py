@@ -104,6 +104,10 @@ class LiveView:
                 self.line(f"{step} refused {one_line(event.subject, 100)}: {event.reason}", "yellow")
             case events.Told(by="user"):
                 self.line(f"{step} you: {event.text}", "cyan")
+            case events.Opened():
+                self.line(f"{step} {narrate(event)}", "cyan")
+            case events.RequestFailed() if event.retry_in:
+                self.line(f"{step} {narrate(event)}", "yellow")
             case events.Installed():
                 self.line(f"{step} {narrate(event)}", "" if event.ok else "yellow")
             case events.Verified():
@@ -119,6 +123,7 @@ class LiveView:
         if state := self.state:
             tokens = state.tokens.input + state.tokens.output
             figures = f"step {state.steps}/{state.policy.budget.steps} · {tokens:,} tokens · {figures}"
+            figures += f" · ${state.usd:.2f}" if state.usd else ""
         row = Table.grid(padding=(0, 1), expand=True)
         row.add_column()
         row.add_column(ratio=1, no_wrap=True, overflow="ellipsis")

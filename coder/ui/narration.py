@@ -16,6 +16,16 @@ def narrate(event: events.Event) -> str:
             line = (
                 f"{reply.model}: {reply.tokens.input:,} tokens in, {reply.tokens.output:,} out, {event.seconds:.1f} s"
             )
+        case events.Opened(purpose="work"):
+            line = f"the {event.role} model starts from a hand-over, because {event.reason}"
+        case events.Opened():
+            line = f"{event.purpose} by the {event.role} model: {event.reason}"
+        case events.RequestFailed():
+            line = (
+                f"request failed{f', trying again in {event.retry_in:.0f} s' if event.retry_in else ''}: {event.reason}"
+            )
+        case events.Reserved():
+            line = f"set aside ${event.usd:.4f}"
         case events.Judged():
             line = f"{event.verdict} {event.about} {one_line(event.subject, 70)}: {event.reason}"
         case events.Asked():

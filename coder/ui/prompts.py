@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from rich.text import Text
 
+from coder.errors import CoderError
 from coder.journal.events import Answered, Asked, Choice
 from coder.ui.console import errors
 from coder.ui.diff import render_patch
@@ -35,12 +36,32 @@ def choose(question: str, options: Mapping[str, str]) -> str:
     return words[typed]
 
 
+def ask_about_plan(proposed: str) -> Answered:
+    from coder.ui.editor import edited
+
+    plan = proposed
+    while True:
+        errors.print(Text.assemble(("\nThe plan:\n", "bold"), visible(plan)))
+        match choose("Go ahead with it?", {"y": "yes", "e": "edit it", "n": "no"}):
+            case "y":
+                return Answered(choice="yes", text=plan if plan != proposed else "")
+            case "n":
+                return Answered(choice="no", text=read_line("Reason for the model (optional):"))
+        try:
+            with edited("plan.md", plan.encode(errors="replace")) as content:
+                plan = content.decode("utf-8-sig", "replace").strip() or plan
+        except CoderError as error:
+            errors.print(visible(str(error)), style="yellow")
+
+
 def ask_human(question: Asked, patch: bytes) -> Answered:
     if question.topic == "ask":
         errors.print(Text.assemble(("\nThe agent asks: ", "bold"), visible(question.subject)))
         while not (text := read_line(">")):
             pass
         return Answered(choice="yes", text=text)
+    if question.topic == "plan":
+        return ask_about_plan(question.subject)
     options = {"y": "yes", "n": "no"}
     if question.topic == "write":
         errors.print(render_patch(patch))

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from pygments.lexers import find_lexer_class_for_filename
-from pygments.token import Comment, Keyword, Name, Number, Operator, String
+from pygments.token import Comment, Keyword, Name, Number, Operator, String, is_token_subtype
 from rich.text import Span, Text
 
 from coder.proposal.hunks import FileChange, Hunk, Part, content_of, is_file, split_lines
@@ -53,7 +53,7 @@ def syntax_spans(file: FileChange, entry: Entry | None, block: int) -> list[list
     source = "".join(f"{text if len(text) <= MAX_LEXED_LINE else ''}\n" for text in texts)
     number = column = 0
     for _, token, value in lexer().get_tokens_unprocessed(source):
-        style = next((style for kind, style in TOKEN_STYLES if token in kind), None)
+        style = next((style for kind, style in TOKEN_STYLES if is_token_subtype(token, kind)), None)
         for position, piece in enumerate(value.split("\n")):
             if position:
                 number, column = number + 1, 0

@@ -18,6 +18,7 @@ ASKING = {
     "write": "Keep this change?",
     "command": "Run this?",
     "host": "Grant this host?",
+    "plan": "Go ahead with this plan?\n",
     "install": "Install this?",
 }
 

@@ -3,13 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from policies import schema
 from policies.load import LoadedPolicy, load_policy
-
-
-@pytest.fixture(autouse=True)
-def every_key_enforced(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(schema, "NOT_ENFORCED", frozenset())
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from policies import schema
 from policies.commands import judge_command
 from policies.hosts import ceiling_allows_host
 from policies.load import LoadedPolicy, json_schema, load_policy, tighten
@@ -175,15 +174,6 @@ def test_only_a_regular_file_is_read(tmp_path: Path) -> None:
     for path in (tmp_path / "pipe", tmp_path, tmp_path / "missing"):
         with pytest.raises(PolicyError, match=r"not a regular file|cannot be read"):
             load_policy(path)
-
-
-def test_a_key_that_is_not_enforced_is_refused(load: Load, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(schema, "NOT_ENFORCED", frozenset({"paths.writable", "budget.usd"}))
-    with pytest.raises(PolicyError, match=r"paths\.writable is not enforced yet"):
-        load("paths.writable = []")
-    with pytest.raises(PolicyError, match=r"ceiling\.budget\.usd is not enforced yet"):
-        load("", {"budget": {"usd": 1}})
-    assert load('extends = "read-only"', {"paths": {"hidden": ["a"]}}).policy.paths.writable == ()
 
 
 def test_the_schema_describes_every_key() -> None:

@@ -1,0 +1,57 @@
+"""When to trade a long conversation for a summary of it. The cache comes first: a cached prefix is nearly free."""
+
+from coder.agent import prompts
+from coder.agent.handover import clip, transcript
+from coder.journal.conversation import Conversation, size
+from coder.journal.events import Opened, Role
+from coder.journal.state import State
+from coder.models.messages import Model, Tokens
+
+FLOOR_TOKENS = 15_000
+BYTES_A_TOKEN = 3
+SUMMARY_TOKENS = 1000
+RESULT_CHARACTERS = 2000
+TRANSCRIPT_CHARACTERS = 120_000
+REREAD_SHARE = 0.25  # of what a summary drops, this much is fetched again
+WINDOW_SHARE = 0.9
+
+
+def has_finished_work(work: Conversation) -> bool:
+    return work.present_step > 1 and len(work.replies) > 1
+
+
+def why_compact(state: State, model: Model, writer: Model, max_output: int) -> str | None:
+    work = state.work
+    tokens = work.input_tokens(BYTES_A_TOKEN)
+    if tokens < FLOOR_TOKENS or not has_finished_work(work):
+        return None
+    verbatim = size(state.started.brief) + sum(size(message.text) for message in work.messages[work.present_step :])
+    kept = verbatim // BYTES_A_TOKEN + 3 * SUMMARY_TOKENS
+    if kept > tokens * 0.7:
+        return None
+    if model.window and tokens > WINDOW_SHARE * (model.window - min(max_output, model.window // 4)):
+        return "the conversation neared the model's window"
+    # A task that has taken n steps is taken to need half as many again.
+    steps = min(state.steps // 2, state.policy.budget.steps - state.steps - 1)
+    caches = any(replied.reply.tokens.cached for replied in work.replies[-3:])
+    fresh = kept + int((tokens - kept) * REREAD_SHARE)
+    costs = (
+        model.cost(Tokens(input=tokens, cached=tokens * caches)),
+        model.cost(Tokens(input=fresh, cached=fresh * caches)),
+        model.cost(Tokens(input=fresh, cache_written=fresh * caches)),
+        writer.cost(Tokens(input=min(tokens, TRANSCRIPT_CHARACTERS // BYTES_A_TOKEN), output=SUMMARY_TOKENS)),
+    )
+    if len(known := [cost for cost in costs if cost is not None]) < len(costs):
+        return None
+    long_step, short_step, first_short_step, summary = known
+    pays = steps * long_step > (steps - 1) * short_step + first_short_step + summary
+    return "a summary costs less than carrying the conversation" if pays else None
+
+
+def summary_request(state: State, role: Role, writer: Model, reason: str) -> Opened:
+    work = state.work
+    finished = "\n".join([work.opened.summary, transcript(work.messages[1 : work.present_step], RESULT_CHARACTERS)])
+    # After an overflow the window may be unknown, but half of what was last accepted will fit.
+    room = min(TRANSCRIPT_CHARACTERS, 2 * (writer.window or work.replies[-1].reply.tokens.input))
+    opening = f"The issue: {state.started.issue.title}\n\n{clip(finished.strip(), max(room, 4000))}"
+    return Opened(purpose="summary", role=role, reason=reason, system=prompts.SUMMARISER, tools=(), opening=opening)

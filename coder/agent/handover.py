@@ -1,0 +1,72 @@
+"""How conversations begin. History is never rewritten: a new model, or a compaction, starts from a hand-over."""
+
+from collections.abc import Sequence
+
+from coder.agent import prompts
+from coder.journal.events import Opened, Role
+from coder.models.messages import Message
+from coder.task import Task
+from coder.tools.registry import EXPLORING, offered, specs
+
+DIFF_CHARACTERS = 8000
+EARLIER_WORK_CHARACTERS = 12_000
+
+
+def clip(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n[{len(text) - limit} characters cut]\n{text[len(text) - limit // 2 :]}"
+
+
+def transcript(messages: Sequence[Message], result_characters: int | None = None) -> str:
+    lines = []
+    for message in messages:
+        text = clip(message.text, result_characters) if result_characters else message.text
+        lines += [f"[{message.role}] {text}"] if text else []
+        for call in message.calls:
+            lines.append(
+                f"[call] {call.name} {clip(call.arguments, result_characters) if result_characters else call.arguments}"
+            )
+    return "\n".join(lines)
+
+
+def system_prompt(role: Role, has_flash: bool) -> str:
+    return prompts.SYSTEM + (prompts.FOR_FLASH if role == "flash" else prompts.FOR_PLANNER if has_flash else "")
+
+
+def hand_over(task: Task, role: Role, has_flash: bool, reason: str, summary: str | None = None) -> Opened:
+    """The issue, the rules, the plan, the user's words and the present step stay verbatim."""
+    state, work = task.state, task.state.work
+    earlier = summary or clip(transcript(work.messages[1 : work.present_step], 1500), EARLIER_WORK_CHARACTERS)
+    patch = task.store.readable_patch(state.base.tree, state.tree).decode(errors="replace")
+    notes = earlier if summary else "\n".join(filter(None, [work.opened.summary, earlier]))
+    sections = (
+        ("The user said", "\n".join(state.user_words)),
+        ("The plan", state.plan),
+        ("Work so far", notes),
+        ("The draft already has these changes", clip(patch, DIFF_CHARACTERS)),
+        ("The present step", transcript(work.messages[work.present_step :])),
+    )
+    parts = [state.started.brief, f"You take over this task midway, because {reason}."]
+    parts += [f"## {heading}\n{text}" for heading, text in sections if text]
+    return Opened(
+        purpose="work",
+        role=role,
+        reason=reason,
+        system=system_prompt(role, has_flash),
+        tools=offered(role, has_flash),
+        opening="\n\n".join(parts),
+        summary=notes,
+    )
+
+
+def exploration(task: Task, question: str) -> Opened:
+    opening = f"{task.state.started.issue.title}\n\nQuestion: {question}"
+    return Opened(
+        purpose="explore",
+        role="flash",
+        reason=question,
+        system=prompts.EXPLORER,
+        tools=specs(EXPLORING),
+        opening=opening,
+    )

@@ -1,0 +1,82 @@
+"""Dollar caps. A request's worst case is set aside before it is sent, so no cap can be passed."""
+
+import sqlite3
+import time
+from bisect import bisect_right
+from contextlib import closing
+from typing import NamedTuple
+
+from coder.errors import UsageError
+from coder.home import settings_file, state_folder
+from coder.journal.state import State
+from coder.models.messages import Model, Tokens
+
+DAY = 24 * 3600
+LEAST_OUTPUT = 1024
+
+
+class OverBudget(Exception):
+    """Not even a short reply fits."""
+
+
+class Reservation(NamedTuple):
+    max_output: int
+    usd: float | None = None  # None with no cap in force
+    entry: int | None = None  # in the ledger
+
+
+def open_ledger() -> sqlite3.Connection:
+    """Shared by all of this user's processes. What a killed one had set aside stays counted."""
+    ledger = sqlite3.connect(state_folder() / "spending.db", timeout=60, isolation_level=None)
+    ledger.execute("CREATE TABLE IF NOT EXISTS spending (id INTEGER PRIMARY KEY AUTOINCREMENT, at REAL, usd REAL)")
+    return ledger
+
+
+def require_price(model: Model) -> None:
+    if model.cost(Tokens(input=1, output=1)) is None:
+        raise UsageError(
+            f"The price of {model.name} is unknown, so a dollar cap cannot be kept. "
+            f'Give its `input` and `output` prices under [models."{model.name}"] in {settings_file()}.'
+        )
+
+
+def fit(model: Model, input_tokens: int, max_output: int, usd_left: float) -> Reservation | None:
+    """The longest reply that is certain to fit."""
+
+    def worst_case(output: int) -> float:
+        cost = model.cost(Tokens(input=input_tokens, cache_written=input_tokens, output=output))
+        return float("inf") if cost is None else cost
+
+    if worst_case(max_output) > usd_left:
+        lengths = range(min(LEAST_OUTPUT, max_output), max_output, 256)
+        if not (fitting := bisect_right(lengths, usd_left, key=worst_case)):
+            return None
+        max_output = lengths[fitting - 1]
+    return Reservation(max_output, worst_case(max_output))
+
+
+def reserve(state: State, model: Model, max_output: int, daily_usd: float | None) -> Reservation:
+    cap = state.policy.budget.usd
+    if cap is None and daily_usd is None:
+        return Reservation(max_output)
+    input_tokens = state.conversation.input_tokens(bytes_a_token=1)
+    own = fit(model, input_tokens, max_output, float("inf") if cap is None else cap - state.usd_at_most)
+    if not own:
+        raise OverBudget(f"the next request could pass the budget of ${cap:g}; raise it with --max-usd")
+    if daily_usd is None:
+        return own
+    with closing(open_ledger()) as ledger:
+        ledger.execute("BEGIN IMMEDIATE")
+        ledger.execute("DELETE FROM spending WHERE at < ?", (time.time() - DAY,))
+        (spent,) = ledger.execute("SELECT total(usd) FROM spending").fetchone()
+        if not (shared := fit(model, input_tokens, own.max_output, daily_usd - spent)):
+            raise OverBudget(f"the next request could pass daily_usd, ${daily_usd:g}; wait, or raise that setting")
+        entry = ledger.execute("INSERT INTO spending (at, usd) VALUES (?, ?)", (time.time(), shared.usd)).lastrowid
+        ledger.execute("COMMIT")
+    return shared._replace(entry=entry)
+
+
+def settle(reservation: Reservation, usd: float | None) -> None:
+    if reservation.entry is not None and usd is not None:
+        with closing(open_ledger()) as ledger:
+            ledger.execute("UPDATE spending SET usd = ? WHERE id = ?", (usd, reservation.entry))

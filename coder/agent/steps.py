@@ -1,0 +1,80 @@
+"""What happens when no tool call is pending: a side conversation ends, another model takes over, or one is asked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from coder.agent import prompts
+from coder.agent.asking import ask_model
+from coder.agent.compaction import has_finished_work, summary_request, why_compact
+from coder.agent.handover import hand_over
+from coder.agent.repeats import STOP_AT
+from coder.agent.results import result
+from coder.agent.routing import Router
+from coder.journal.events import Closed, Event, Halted, Opened, Outcome, Role, Told
+from coder.models.messages import ModelError, Overflow
+from coder.settings import Settings
+from coder.task import Task
+
+EXPLORING_STEPS = 8
+
+
+@dataclass(frozen=True)
+class Steps:
+    task: Task
+    router: Router
+    settings: Settings
+    activity: Callable[[str], None]
+
+    def decide(self) -> list[Event]:
+        """Whatever must come before the next request."""
+        conversation = self.task.state.conversation
+        opened, last = conversation.opened, conversation.messages[-1]
+        changed = (
+            conversation.replies and conversation.replies[-1].requested_model != self.router.model(opened.role).name
+        )
+        if opened.purpose != "work":
+            if last.role == "assistant":
+                return self._conclude(last.text)
+            if changed or len(conversation.replies) > EXPLORING_STEPS:
+                return self._conclude("")
+            if len(conversation.replies) == EXPLORING_STEPS and last.role == "tool":
+                return [Told(by="nudge", text=prompts.ANSWER_NOW)]
+            return []
+        if switch := self.router.switch():
+            return [hand_over(self.task, switch[0], self.router.has_flash, switch[1])]
+        if conversation.silent_replies > 1:
+            return [Halted(status="stopped", reason="the model twice replied with no tool call")]
+        if conversation.most_repeats >= STOP_AT:
+            return [Halted(status="stopped", reason="the model kept repeating a call with the same result")]
+        return [Told(by="nudge", text=prompts.NUDGE)] if last.role == "assistant" else []
+
+    def ask(self) -> None:
+        state = self.task.state
+        opened = state.conversation.opened
+        model, max_output = self.router.model(opened.role), getattr(self.settings.max_output, opened.role)
+        if opened.purpose == "work" and (why := why_compact(state, model, self.router.model("flash"), max_output)):
+            return self.task.record(self._summarise(why))
+        try:
+            return ask_model(self.task, model, self.settings, self.activity)
+        except Overflow as overflow:
+            if opened.purpose != "work":
+                return self.task.record(*self._conclude(""))
+            if not has_finished_work(state.work):
+                raise ModelError(
+                    f"{overflow}\nNothing is left to summarise. Use a larger context window."
+                ) from overflow
+            return self.task.record(self._summarise("the conversation overflowed the model's window"))
+
+    def _summarise(self, reason: str) -> Opened:
+        role: Role = "flash" if self.router.has_flash else "planner"
+        return summary_request(self.task.state, role, self.router.model(role), reason)
+
+    def _conclude(self, answer: str) -> list[Event]:
+        """Ends the side conversation."""
+        state, opened = self.task.state, self.task.state.conversation.opened
+        if opened.purpose == "summary":
+            return [hand_over(self.task, state.work.opened.role, self.router.has_flash, opened.reason, answer.strip())]
+        outcome = Outcome(
+            text=answer.strip() or "The explorer found no answer. Look yourself.", ok=bool(answer.strip())
+        )
+        return [Closed(), result(state.work.pending[0], opened.reason, outcome)]
