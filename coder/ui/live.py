@@ -32,6 +32,16 @@ class LiveView:
         if not sys.stderr.isatty():
             yield
             return
+        self._start_status()
+        try:
+            yield
+        finally:
+            if self._live:
+                self._live.stop()
+            self._live = None
+
+    def _start_status(self) -> None:
+        """Always a new one: a restarted one would erase as many lines as it last had."""
         from rich.live import Live
         from rich.spinner import Spinner
 
@@ -41,11 +51,7 @@ class LiveView:
         self._live = Live(
             console=errors, get_renderable=self._status, transient=True, refresh_per_second=8, redirect_stdout=False
         )
-        try:
-            with self._live:
-                yield
-        finally:
-            self._live = None
+        self._live.start()
 
     @contextmanager
     def steering(self) -> Iterator[None]:
@@ -77,7 +83,7 @@ class LiveView:
             self._keyboard.start()
         self._began += time.monotonic() - began
         if self._live:
-            self._live.start()
+            self._start_status()
 
     def activity(self, text: str) -> None:
         self._activity = text
