@@ -3,7 +3,7 @@
 import posixpath
 from typing import ClassVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from coder.code.syntax import introduced_errors
 from coder.masking import MASK
@@ -12,14 +12,12 @@ from coder.tools.base import SandboxTool, Text, ToolError
 from coder.tools.encoding import TextFile, decode
 from coder.tools.lines import rewrite, shown
 from coder.tools.matching import apply_edits
+from coder.tools.reading import READ_LINES, Source
 from policies.gate import path_fault
 from sandbox.errors import FileProblem
 from sandbox.guest.layout import WORKSPACE
 from sandbox.session import MAX_FILE
 
-READ_LINES = 400
-READ_CHARACTERS = 24_000
-LINE_CHARACTERS = 2000
 LISTED_ERRORS = 3
 
 
@@ -46,31 +44,28 @@ class FileTool(SandboxTool):
 
 
 class Read(FileTool):
-    """Read a text file, or part of it."""
+    """Read a text file. A large one comes as an outline, unless you give `symbol` or lines."""
 
     name = "read"
+    symbol: Text | None = Field(None, max_length=2000, description="Such as `f, Class.method`")
     offset: int | None = Field(None, ge=0, description="First line, from 1")
     limit: int | None = Field(None, ge=1, description="Number of lines")
 
+    @field_validator("symbol", mode="before")
+    @classmethod
+    def _joined(cls, value: object) -> object:
+        return ", ".join(map(str, value)) if isinstance(value, list) else value
+
     def execute(self, draft: Draft, seconds: float) -> tuple[str, bool]:
         file = self.load(draft)
-        lines = shown(file.text).split("\n")
-        if not lines[-1]:
-            lines.pop()
-        first = self.offset or 1
-        if first > len(lines):
-            return f"[{self.path} has {len(lines)} lines]", True
-        page, size = [], 0
-        for line in lines[first - 1 : first - 1 + (self.limit or READ_LINES)]:
-            cut = len(line) - LINE_CHARACTERS
-            page.append(line if cut <= 0 else f"{line[:LINE_CHARACTERS]}[{cut} more characters; see them with `run`]")
-            if (size := size + len(page[-1])) > READ_CHARACTERS:
-                break
-        if len(page) < len(lines):
-            page.insert(0, f"[lines {first}-{first + len(page) - 1} of {len(lines)}]")
-        if file.codec != "utf-8":
-            page.insert(0, f"[read as {file.codec}, which edits keep]")
-        return "\n".join(page), True
+        source = Source(self.path, shown(file.text))
+        if self.symbol:
+            text = source.by_name(self.symbol)
+        elif self.offset is None and self.limit is None:
+            text = source.overview()
+        else:
+            text = source.page(self.offset or 1, self.limit or READ_LINES)
+        return f"[read as {file.codec}, which edits keep]\n" * (file.codec != "utf-8") + text, True
 
 
 class WritingTool(FileTool):

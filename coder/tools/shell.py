@@ -1,21 +1,19 @@
 """Running a command in the sandbox."""
 
 import hashlib
-import re
-from contextlib import suppress
+from functools import partial
 from typing import ClassVar
 
 from pydantic import Field
 
 from coder.proposal.draft import Draft
 from coder.tools.base import SandboxTool, Text, ToolError
+from coder.tools.output import shown_output
 from sandbox.errors import FileProblem
 from sandbox.session import MAX_OUTPUT, Completed
 
 DEFAULT_SECONDS = 120
 MAX_SECONDS = 1800
-HEAD_CHARACTERS = 3000
-TAIL_CHARACTERS = 7000
 KILLED, FILE_TOO_LARGE = 137, 153
 
 
@@ -51,19 +49,16 @@ class Run(SandboxTool):
             done = draft.sandbox.run(self.command, seconds)
         except FileProblem as problem:
             raise ToolError(f"The command did not start: {problem}.") from problem
-        text = "\n".join(filter(None, [clipped(done.output.rstrip(), draft), ending(done, seconds)]))
+        output = shown_output(self.command, done.output, partial(keep, draft))
+        text = "\n".join(filter(None, [output, ending(done, seconds)]))
         return text or "[no output]", done.code == 0
 
 
-def clipped(output: str, draft: Draft) -> str:
-    if len(output) <= HEAD_CHARACTERS + TAIL_CHARACTERS + 200:
-        return output
-    data = output.encode()
-    where = ""
-    with suppress(FileProblem):
+def keep(draft: Draft, text: str) -> str:
+    """Stores what a result leaves out. Returns the clause that says where."""
+    data = text.encode(errors="replace")
+    try:
         draft.sandbox.write(path := f"/tmp/.coder/output-{hashlib.sha256(data).hexdigest()[:6]}", data)
-        where = f"; they are in {path}"
-    # Whole words only: half a secret could not be masked.
-    head = re.sub(r"\s\S{0,500}\Z", "", output[:HEAD_CHARACTERS])
-    tail = re.sub(r"\A\S{0,500}\s", "", output[-TAIL_CHARACTERS:])
-    return f"{head}\n[{len(output) - len(head) - len(tail)} characters cut{where}]\n{tail}"
+    except FileProblem:
+        return ""
+    return f"; all in {path}"
