@@ -12,6 +12,7 @@ from coder.tools.reading import Source
 from coder.tools.symbols import enclosing, fitting, span
 
 FEW_HITS = 12
+BODIES = 2  # with so few hits, a short definition costs less than the read that would follow
 BODY_CHARACTERS = 2000
 ALL_CHARACTERS = 3000
 ONE_FILE_CHARACTERS = 8000  # such a search cannot be narrowed by path
@@ -63,13 +64,13 @@ def _placed(hits: list[Hit], source: Source | None, total: int) -> list[str]:
     rows, previous = [hits[0].path], None
     for hit in hits:
         owner = enclosing(source.definitions, hit.line) if source and not source.is_small else None
-        if source and owner and total == 1 and _defined_name(hit) == owner.name:
-            body = source.definition(owner)
-            if len(body) <= BODY_CHARACTERS:
-                return [*rows, body]
-        if owner != previous:
-            rows.append(f"[in {owner.qualified} {span(owner)}]" if owner else "[top level]")
-        rows.append(str(hit))
+        wanted = owner and total <= BODIES and _defined_name(hit) == owner.name
+        if source and owner and wanted and len(body := source.definition(owner)) <= BODY_CHARACTERS:
+            rows.append(body)
+        elif owner != previous:
+            rows += [f"[in {owner.qualified} {span(owner)}]" if owner else "[top level]", str(hit)]
+        else:
+            rows.append(str(hit))
         previous = owner
     return rows
 

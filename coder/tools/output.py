@@ -10,7 +10,7 @@ TAIL_CHARACTERS = 7000
 
 # A command that prints files, rather than filtering a pipe or writing one.
 SHOWS_FILES = re.compile(
-    r"(?:^|[;&(\n]|\|\||\bdo |\bthen |\bxargs |-exec )\s*"
+    r"(?:^|[;&(\n]|\|\||\bdo |\bthen |\bxargs |-exec )[ \t]*"
     r"(?:cat|head|tail|nl|sed(?! -i)|awk|grep|rg|diff|git (?:--no-pager )?(?:show|diff|grep))\b(?!\s*(?:>|<<))"
 )
 RUNS_TESTS = re.compile(r"test|spec|jest|mocha|\b(?:tox|nox|make|just|check|npm|pnpm|yarn|cargo)\b")

@@ -16,8 +16,8 @@ FAILURE_CHARACTERS = 12_000
 NOISE = re.compile(
     r"""^(?:
       # pytest
-      \S+::.*\ (?:PASSED|SKIPPED|XFAIL)(?:\ \(.*\))?(?:\ +\[\ *\d+%\])? | PASSED\ \S+::.*
-    | \[gw\d+\]\ \[\ *\d+%\]\ (?:PASSED|SKIPPED|XFAIL)\ .* | \S+\.py::\S+\ ?(?=\n+(?:\[gw|\S+\.py::))
+      [^\s:]+::.*\ (?:PASSED|SKIPPED|XFAIL)(?:\ \(.*\))?(?:\ +\[\ *\d+%\])? | PASSED\ \S+::.*
+    | \[gw\d+\]\ \[\ *\d+%\]\ (?:PASSED|SKIPPED|XFAIL)\ .* | [^\s:]+\.py::\S+\ ?(?=\n+(?:\[gw|\S+\.py::))
     | (?:\S+\ )?[.sxXFE]+\ *\[\ *\d+%\] | [.sxFE]{20,}
     | (?:cachedir|rootdir|configfile|plugins|testpaths):\ .* | platform\ \w+\ --\ Python\ .* | --\ Docs:\ https:.*
       # unittest, with a docstring on a line of its own
@@ -35,15 +35,17 @@ NOISE = re.compile(
       # jest, vitest, mocha, node
     | \ ?PASS\ +\S+(?:\ \(.*\))? | \ *[✓✔√○↓]\ .* | \ *\#\ Subtest:\ .* | \ *1\.\.\d+
     | (?P<indent>\ *)ok\ \d+\ .*(?:\n(?P=indent)\ \ ---(?:\n(?P=indent)\ \ \w.*)*\n(?P=indent)\ \ \.\.\.)?
-    | \ +(?:at\ )?(?:\S+\ ){0,4}\(?(?:node:[\w/]+|\S*node_modules/\S+):\d+:\d+\)?
+    | \ +File\ "<frozen\ importlib.* | \ +(?:at\ )?(?:\S+\ ){0,4}\(?(?:node:[\w/]+|\S*node_modules/\S+):\d+:\d+\)?
     )(?:\n|\Z)""",
     re.MULTILINE | re.VERBOSE,
 )
 RULES = re.compile(r"([=_⎯-])\1{20,}|(?:_ ){20,}")
 # What the list of failures says again.
 VERDICTS = re.compile(
-    r"^(?:\S+::.* (?:FAILED|ERROR) +\[ *\d+%\]|\[gw\d+\] .*|.* \.\.\. (?:FAIL|FAILED|ERROR))\n", re.MULTILINE
+    r"^(?:.* (?:FAILED|ERROR) +\[ *\d+%\]|\[gw\d+\] .*|(?:\w+ \([\w.]+\)\n)?.* \.\.\. (?:FAIL|FAILED|ERROR))\n",
+    re.MULTILINE,
 )
+UNITTEST_NAME = re.compile(r"^(\w+) \(([\w.]+\.\1)\)")
 FILLER = re.compile(r"E?[\s^~]*|E +(?:Use -v+ to|\.\.\.Full output truncated|Full diff:).*")
 GO_LOG = re.compile(r"^=== (?:RUN|CONT|NAME) +(\S+)\n((?: {4,}(?!---| ).*\n(?: {5,}.*\n)*)+)", re.MULTILINE)
 
@@ -90,7 +92,7 @@ def _failures(reasons: dict[str, str]) -> list[str]:
         lines = (
             re.sub(r"^([>E]) +", r"\1 ", line.strip()) for line in reason.split("\n") if not FILLER.fullmatch(line)
         )
-        alike["\n ".join(lines)].append(name)
+        alike["\n ".join(lines)].append(UNITTEST_NAME.sub(r"\2", name))
     reports = fitting([f"FAILED {', '.join(names)}\n {reason}" for reason, names in alike.items()], FAILURE_CHARACTERS)
     if rest := [name for names in list(alike.values())[len(reports) :] for name in names]:
         names = fitting(rest, FAILURE_CHARACTERS)
