@@ -8,7 +8,7 @@ from coder.journal.events import Called
 
 NUDGE_AT, STOP_AT = 3, 4
 NUDGE = "You have made this call three times with the same result. Do something else: one more repeat ends the task."
-UNCHANGED = "[Unchanged since you last read it, above.]"
+UNCHANGED = "[The same result as an earlier read, above.]"
 WORTH_A_POINTER = 200
 DURATION = re.compile(r"\d+\.\d+ ?m?s\b")
 
