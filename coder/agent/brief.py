@@ -1,23 +1,60 @@
 """The first message: all that can be told about the issue without a model."""
 
+import posixpath
+import stat
+from contextlib import suppress
+
+import git
+
+from coder.code.clues import clues_in
+from coder.code.excerpts import ISSUE_TAG, fenced, fitting
+from coder.code.sources import Source
+from coder.code.survey import Survey, survey
 from coder.issues.issue import Issue
-from coder.proposal.objects import join
+from coder.proposal.objects import MissingObject, join, subtree
 from coder.proposal.view import View
 from policies.schema import Policy
 from sandbox.guest.layout import FOLDER
 
 LISTED_ENTRIES = 60
+MAX_BYTES = 12_000  # beyond the issue
+NOTES_BYTES = 2500
+NOTES = "agents.md"
 
 
 def brief(issue: Issue, view: View, tree: str, policy: Policy) -> str:
+    facts = [f"Top level: {_entries(view, tree)}", *_rules(policy)]
+    found, notes = Survey(), []
+    # A partial clone lacks some files. The model can still look for itself.
+    with suppress(MissingObject, git.GitCommandError):
+        notes = _notes(view, tree, "")
+        room = MAX_BYTES - _size([*facts, *notes])
+        found = survey(view, tree, clues_in(issue.title, issue.text), room)
+        notes = _notes(view, tree, posixpath.dirname(found.main_path))
+    rest = "\n\n".join([*facts, *notes, *found.parts])
+    return f"<issue>\n{_without_tags(issue.text)}\n</issue>\n\n{_without_tags(rest)}"
+
+
+def _without_tags(text: str) -> str:
+    return ISSUE_TAG.sub(r"<\\", text)
+
+
+def _size(parts: list[str]) -> int:
+    return sum(len(part.encode(errors="replace")) + 2 for part in parts)
+
+
+def _entries(view: View, tree: str) -> str:
     names = [
         join(name, "") if entry.mode == FOLDER else name
-        for name, entry in view.store.entries(tree).items()
+        for name, entry in sorted(view.store.entries(tree).items())
         if view.shows(name)
     ]
     more = f" and {len(names) - LISTED_ENTRIES} more" if len(names) > LISTED_ENTRIES else ""
-    text = issue.text.replace("</issue>", "<\\/issue>")
-    parts = [f"<issue>\n{text}\n</issue>", f"Top level: {' '.join(names[:LISTED_ENTRIES])}{more}"]
+    return " ".join(names[:LISTED_ENTRIES]) + more
+
+
+def _rules(policy: Policy) -> list[str]:
+    parts = []
     if policy.checks.commands:
         parts.append(f"The project's checks, which `finish` also runs: {'; '.join(policy.checks.commands)}")
     for heading, values in (
@@ -28,4 +65,30 @@ def brief(issue: Issue, view: View, tree: str, policy: Policy) -> str:
     ):
         if values:
             parts.append(f"{heading}: {' '.join(values[:LISTED_ENTRIES])}")
-    return "\n\n".join(parts)
+    return parts
+
+
+def _notes(view: View, tree: str, folder: str) -> list[str]:
+    """The outermost AGENTS.md and the one nearest to the folder."""
+    names = folder.split("/") if folder else []
+    sources = []
+    for above in ("/".join(names[:depth]) for depth in range(len(names) + 1)):
+        for name in view.store.entries(subtree(view.store.lookup(tree, above))):
+            if name.lower() == NOTES and (source := _follow(view, tree, join(above, name))):
+                sources.append(source)
+    sources = sources[:1] + sources[1:][-1:]
+    parts = []
+    for source in sources:
+        count = len(fitting(source, range(1, len(source.lines) + 1), NOTES_BYTES // len(sources)))
+        cut = f" (lines 1-{count} of {len(source.lines)}; `read` gives the rest)" * (count < len(source.lines))
+        parts.append(f"The project's conventions, from {source.path}{cut}:\n{fenced(source.between(1, count))}")
+    return parts
+
+
+def _follow(view: View, tree: str, path: str) -> Source | None:
+    """It is often a link to another agent's file, which must be visible too."""
+    file = view.file(tree, path)
+    if stat.S_ISLNK(file.mode):
+        target = posixpath.join(posixpath.dirname(path), file.data.decode(errors="replace"))
+        file = view.file(tree, posixpath.normpath(target))
+    return Source(file.path, file.data) if stat.S_ISREG(file.mode) and file.data.strip() else None

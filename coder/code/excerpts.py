@@ -1,0 +1,115 @@
+"""Chosen lines of files, verbatim. Lines are whole: half a secret could not be masked, nor half a line edited."""
+
+import re
+from collections.abc import Iterable
+from itertools import groupby
+
+from coder.code.clues import IDENTIFIER
+from coder.code.outline import CONTAINERS
+from coder.code.sources import Source
+
+ISSUE_TAG = re.compile(r"<(?=[ /]*issue *>)", re.IGNORECASE)
+LONG_LINE = 400
+LONG_DOCSTRING = 500
+RANGE_HEADING = 45
+BRIDGED_BYTES = 60
+DOCSTRING = re.compile(r'(?<=:\n)[ \t]+[rRuU]?("""|\'\'\').*?\1', re.DOTALL)
+IMPORT = re.compile(
+    r"^(?:(?:from \S+ )?import\b|(?:pub )?use |package |(?:const|var|let) [^=;]{1,300}= require\()"
+    r"(?:[^\n({]*[({]\n[^)}]*[)}])?[^\n]*",
+    re.MULTILINE,
+)
+
+
+def fenced(text: str) -> str:
+    """No line of the text can end the fence."""
+    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence}\n{text}\n{fence}"
+
+
+def quotable(line: str) -> bool:
+    return len(line) <= LONG_LINE and not ISSUE_TAG.search(line)
+
+
+def without_long_docstrings(source: Source, first: int, last: int) -> list[int]:
+    text = source.between(first, last)
+    dropped: set[int] = set()
+    for found in DOCSTRING.finditer(text):
+        if len(found[0]) > LONG_DOCSTRING:
+            start = first + text.count("\n", 0, found.start())
+            dropped.update(range(start + 2, start + found[0].count("\n")))
+    return [number for number in range(first, last + 1) if number not in dropped]
+
+
+def imports(source: Source) -> list[range]:
+    statements = []
+    for found in IMPORT.finditer(source.text[:6000]):
+        start = source.text.count("\n", 0, found.start()) + 1
+        statements.append(range(start, start + found[0].count("\n") + 1))
+    return statements
+
+
+def imports_for(source: Source, code: str, room: int) -> list[int]:
+    """Whole statements. If not all fit, those that the code draws on come first."""
+    used = set(IDENTIFIER.findall(code)) - {"from", "import", "as", "use", "const", "require"}
+    numbers: list[int] = []
+    for lines in sorted(
+        imports(source), key=lambda at: used.isdisjoint(IDENTIFIER.findall(source.between(at[0], at[-1])))
+    ):
+        if source.size([*numbers, *lines]) <= room:
+            numbers += lines
+    return numbers
+
+
+def fitting(source: Source, numbers: Iterable[int], room: int) -> list[int]:
+    """The first of these lines that fit in so many bytes."""
+    kept = []
+    for number in numbers:
+        if (room := room - source.size([number])) < 0:
+            break
+        kept.append(number)
+    return kept
+
+
+def runs(numbers: Iterable[int]) -> list[tuple[int, int]]:
+    groups = ([number for _, number in run] for _, run in groupby(enumerate(sorted(numbers)), lambda n: n[1] - n[0]))
+    return [(group[0], group[-1]) for group in groups]
+
+
+class Excerpts:
+    def __init__(self) -> None:
+        self.chosen: dict[Source, set[int]] = {}
+
+    def add(self, source: Source, numbers: Iterable[int], room: int) -> int:
+        """Takes all the lines if they fit, or none. Returns about how many bytes they add."""
+        new = {number for number in numbers if quotable(source.lines[number - 1])} - self.chosen.get(source, set())
+        cost = source.size(new) + RANGE_HEADING * len(runs(new)) + (source not in self.chosen) * (len(source.path) + 25)
+        if not new or cost > room:
+            return 0
+        self.chosen.setdefault(source, set()).update(new)
+        return cost
+
+    def render(self) -> list[str]:
+        return [_render(source, numbers) for source, numbers in self.chosen.items()]
+
+
+def _render(source: Source, numbers: set[int]) -> str:
+    spans = runs(numbers)
+    for (_, end), (start, _) in zip([(0, 0), *spans], [*spans, (len(source.lines) + 1, 0)], strict=True):
+        gap = range(end + 1, start)
+        if len(gap) < 5 and source.size(gap) <= BRIDGED_BYTES and quotable(source.between(end + 1, start - 1)):
+            numbers = numbers | set(gap)
+    if len(numbers) == len(source.lines):
+        return f"{source.path} (whole)\n{fenced(source.between(1, len(numbers)))}"
+    blocks = []
+    for first, last in runs(numbers):
+        heading = f"@@ {first}-{last}"
+        if owners := [found for found in source.around(first) if found.first_line < first]:
+            heading += f" in {owners[-1].qualified}"
+        for found in source.around(last)[-1:]:
+            heading += f" (cut; it ends at {found.last_line})" * (
+                found.last_line > last and found.kind not in CONTAINERS
+            )
+        blocks += [heading, source.between(first, last)]
+    body = "\n".join(blocks)
+    return f"{source.path} ({len(source.lines)} lines)\n{fenced(body)}"

@@ -1,0 +1,77 @@
+"""The visible files of a git tree, read without a sandbox."""
+
+import os
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from coder.code.outline import Definition, definitions
+from coder.proposal.view import View
+from coder.tools.encoding import decode
+from coder.tools.lines import shown
+
+MAX_FILE = 600_000
+VENDORED = re.compile(r"(^|/)(_?vendor(ed)?|third[_-]?party|node_modules|site-packages|dist)/|\.min\.js$|_pb2\.py$")
+
+
+class Blob(NamedTuple):
+    path: str
+    sha: str
+    size: int
+
+
+def listing(view: View, tree: str, suffixes: Iterable[str]) -> list[Blob]:
+    """Regular files, but no links. Hidden ones are among them: `readable` leaves those out."""
+    rows = os.fsdecode(view.store.git.ls_tree("-r", "-l", "-z", tree, stdout_as_string=False)).split("\0")
+    endings = tuple(suffixes)
+    blobs = []
+    for row in rows:
+        if row.startswith("100") and row.lower().endswith(endings):
+            about, _, path = row.partition("\t")
+            *_, sha, size = about.split()
+            if size.isdigit() and 0 < int(size) <= MAX_FILE and path.isprintable():
+                blobs.append(Blob(path, sha, int(size)))
+    return blobs
+
+
+def readable(view: View, blobs: Iterable[Blob], room: int) -> list[Blob]:
+    """The first visible ones that fit in so many bytes. Even a tiny file takes time to read."""
+    kept = []
+    for blob in blobs:
+        if (cost := max(blob.size, 2000)) <= room and view.shows(blob.path):
+            kept.append(blob)
+            room -= cost
+    return kept
+
+
+class Source:
+    """A file's text as `read` shows it and `edit` matches it."""
+
+    def __init__(self, path: str, data: bytes) -> None:
+        file = decode(data)
+        self.path = path
+        self.text = shown(file.text) if file else ""
+        self.lines = self.text.removesuffix("\n").split("\n")
+
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        return definitions(self.path, self.text.encode())
+
+    def between(self, first: int, last: int) -> str:
+        return "\n".join(self.lines[first - 1 : last])
+
+    def size(self, numbers: Iterable[int]) -> int:
+        return sum(len(self.lines[number - 1].encode()) + 1 for number in numbers)
+
+    def around(self, line: int) -> list[Definition]:
+        """The definitions that hold this line, outermost first."""
+        return [found for found in self.definitions if found.first_line <= line <= found.last_line]
+
+    @cached_property
+    def inline_tests(self) -> range:
+        """The lines of a Rust file's own test module."""
+        for found in self.definitions:
+            if found.kind == "module" and found.name in ("test", "tests"):
+                return range(found.first_line, found.last_line + 1)
+        return range(0)
