@@ -10,7 +10,8 @@ import git
 from coder.errors import CoderError, UsageError, explain
 from coder.home import settings_file, state_folder
 from coder.journal.store import Journal
-from coder.models.providers import open_model
+from coder.models.messages import Model, Tokens
+from coder.models.providers import open_models
 from coder.project.project import POLICY_FILE, Project
 from coder.project.site import Site
 from coder.project.workbench import Workbench
@@ -68,10 +69,14 @@ def check_sandbox() -> str:
     return "starts, on " + ("an overlay" if done.output.strip() == LAYERS else "a plain copy of the project")
 
 
+def describe(model: Model) -> str:
+    return model.name + (", price unknown" if model.cost(Tokens(input=1)) is None else "")
+
+
 def check_model() -> str:
-    settings = load_settings()
-    open_model(settings)
-    return f"{settings.model} (no request was sent)"
+    planner, flash = open_models(load_settings(), may_start=False)
+    described = f"planner {describe(planner)}; flash {describe(flash)}" if flash else describe(planner)
+    return f"{described} (no request was sent)"
 
 
 def check_project() -> str:

@@ -13,9 +13,13 @@ from coder.demo.recording import playing
 from coder.driver import Driver, Request, batch_exit_code
 from coder.home import state_folder
 from coder.issues.local import find_issue
+from coder.models.providers import is_configured
 from coder.project.project import POLICY_FILE, Project
 from coder.proposal.checkout import Checkout
+from coder.settings import ModelFacts
 from coder.ui.text import has_terminal, say
+
+RECORDING = "compatible:recording"
 
 
 def create_project(files: dict[str, str]) -> Path:
@@ -41,11 +45,13 @@ def run_demo(recorded: bool) -> int:
     settings = project.settings
     say(f"The demo project is in {root}")
     with ExitStack() as stack:
-        if recorded or not settings.model:
+        if recorded or not is_configured(settings):
             say("Model: a recorded conversation. The container, the tools, the tests and git are real.")
             address = stack.enter_context(playing(demo["replies"]))
-            settings = settings.model_copy(update={"model": "compatible:recording", "base_url": address})
+            free = {RECORDING: ModelFacts(input=0, output=0)}
+            recording = {"model": RECORDING, "flash_model": None, "base_url": address, "models": free}
+            settings = settings.model_copy(update=recording)
         else:
-            say(f"Model: yours, {settings.model}. With --recorded the demo costs nothing.")
+            say(f"Model: yours, {settings.model or 'chosen by your API key'}. With --recorded the demo costs nothing.")
         issue = find_issue("ISSUE-317", root)
         return batch_exit_code(Driver(settings, json=False), project, [issue], Request(unattended=not has_terminal()))

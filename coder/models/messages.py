@@ -61,6 +61,14 @@ class Tokens(Frozen):
         )
 
 
+class Unusable(ModelError):
+    """The server answered in full and charged for it, but there is nothing to act on: a refusal, say."""
+
+    def __init__(self, message: str, tokens: Tokens) -> None:
+        super().__init__(message)
+        self.tokens = tokens
+
+
 class Reply(Frozen):
     message: Message
     tokens: Tokens

@@ -1,4 +1,4 @@
-"""From the user's settings to a model. Keys stop here: an adapter gets an authenticated client."""
+"""From the user's settings to models. Keys stop here: an adapter gets an authenticated client."""
 
 import os
 from typing import NamedTuple
@@ -6,64 +6,192 @@ from typing import NamedTuple
 import httpx
 
 from coder.errors import UsageError
-from coder.models import chat
-from coder.models.chat import ChatModel
+from coder.models import llama_cpp, local
+from coder.models.anthropic import MESSAGES
+from coder.models.chat import CHAT, DEEPSEEK, GEMINI, OPENROUTER
 from coder.models.messages import Model, Models, Request
-from coder.settings import Settings
+from coder.models.ollama import OllamaModel
+from coder.models.prices import Prices
+from coder.models.remote import RemoteModel
+from coder.models.responses import RESPONSES
+from coder.models.wire import WireProtocol, encode
+from coder.settings import ModelFacts, Settings
+from coder.ui.text import warn
 
 
 class Provider(NamedTuple):
-    base_url: str | None
-    key_variable: str | None
+    protocol: WireProtocol
+    base_url: str = ""
+    key_variable: str = ""
+    catalogue: str | None = None  # its name in genai-prices
+    planner: str = ""
+    flash: str = ""
 
 
+# With no model named, the first one whose key is set is used.
 PROVIDERS = {
-    "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY"),
-    "deepseek": Provider("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
-    "gemini": Provider("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
-    "ollama": Provider("http://127.0.0.1:11434/v1", None),
-    "openai": Provider("https://api.openai.com/v1", "OPENAI_API_KEY"),
-    "openrouter": Provider("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
-    "compatible": Provider(None, None),
+    "anthropic": Provider(
+        MESSAGES,
+        "https://api.anthropic.com/v1",
+        "ANTHROPIC_API_KEY",
+        "anthropic",
+        planner="claude-sonnet-5-6",
+        flash="claude-haiku-5-5",
+    ),
+    "openai": Provider(
+        RESPONSES,
+        "https://api.openai.com/v1",
+        "OPENAI_API_KEY",
+        "openai",
+        planner="gpt-6.2-sol",
+        flash="gpt-6-luna",
+    ),
+    "gemini": Provider(
+        GEMINI,
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_API_KEY",
+        "google",
+        planner="gemini-4-argon",
+        flash="gemini-helium",
+    ),
+    "openrouter": Provider(
+        OPENROUTER,
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        "openrouter",
+        planner="anthropic/claude-sonnet-5.6",
+        flash="anthropic/claude-haiku-5.5",
+    ),
+    "deepseek": Provider(
+        DEEPSEEK,
+        "https://api.deepseek.com/v1",
+        "DEEPSEEK_API_KEY",
+        "deepseek",
+        planner="deepseek-v4-pro",
+        flash="deepseek-flash",
+    ),
+    "ollama": Provider(CHAT, "http://127.0.0.1:11434/v1"),
+    "compatible": Provider(CHAT),
 }
-NO_MODEL = """No model is set. Name one as provider:name, with its key:
-  export CODER_MODEL=gemini:gemini-3.8-flash GEMINI_API_KEY=...
-  export CODER_MODEL=compatible:NAME CODER_BASE_URL=http://127.0.0.1:8080/v1   # any Chat Completions server"""
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+FREE = {"input": 0.0, "output": 0.0}
+NO_MODEL = f"""No model is set. Do one of these:
+  set one of {", ".join(filter(None, (provider.key_variable for provider in PROVIDERS.values())))}
+  start Ollama, llama.cpp, vLLM or LM Studio, or set CODER_MODEL=compatible:NAME and CODER_BASE_URL for any server"""
 
 
-def request_body(model: str, request: Request) -> bytes:
-    return chat.request_body(model.partition(":")[2], request)
+def provider_of(model_name: str) -> str:
+    return model_name.partition(":")[0]
 
 
-def open_models(settings: Settings) -> Models:
-    flash = settings.flash_model and open_model(settings.model_copy(update={"model": settings.flash_model}))
-    return Models(open_model(settings), flash or None)
+def convention_name(model_name: str) -> str:
+    """The provider, as OpenTelemetry spells it."""
+    provider = provider_of(model_name)
+    return "gcp.gemini" if provider == "gemini" else provider
 
 
-def open_model(settings: Settings) -> Model:
-    if not settings.model:
-        raise UsageError(NO_MODEL)
-    prefix, _, name = settings.model.strip().partition(":")
-    if not (provider := PROVIDERS.get(prefix.lower())) or not name:
+def request_body(model_name: str, request: Request) -> bytes:
+    provider, _, name = model_name.partition(":")
+    return encode(PROVIDERS[provider].protocol.body(name, request))
+
+
+def variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def tidy(written: str) -> str:
+    provider, _, name = written.partition(":")
+    return f"{provider.strip().lower()}:{name.strip()}"
+
+
+def checked(written: str, source: str) -> str:
+    name = tidy(written)
+    if provider_of(name) not in PROVIDERS or not name.partition(":")[2]:
+        raise UsageError(f"{source} is `{written}`. Write it as provider:name, with one of {', '.join(PROVIDERS)}.")
+    return name
+
+
+def providers_with_keys() -> list[str]:
+    return [name for name, provider in PROVIDERS.items() if variable(provider.key_variable)]
+
+
+def is_configured(settings: Settings) -> bool:
+    """By name or by key."""
+    return bool(settings.model or providers_with_keys())
+
+
+def open_models(settings: Settings, may_start: bool = True) -> Models:
+    flash = checked(settings.flash_model, "CODER_FLASH_MODEL") if settings.flash_model else None
+    keyed = providers_with_keys()
+    if settings.model:
+        planner = checked(settings.model, "CODER_MODEL")
+    elif variable("CODER_API_KEY") or (settings.base_url and len(keyed) != 1):
         raise UsageError(
-            f"CODER_MODEL is `{settings.model}`. Write it as provider:name, with one of {', '.join(PROVIDERS)}."
+            "CODER_BASE_URL or CODER_API_KEY is set, but not whose it is. Set CODER_MODEL to provider:name, "
+            f"with one of {', '.join(PROVIDERS)}."
         )
-    base_url = (settings.base_url or provider.base_url or "").strip()
-    if not base_url.startswith(("http://", "https://")):
-        raise UsageError("Set CODER_BASE_URL to the server's address, such as http://127.0.0.1:8080/v1.")
-    key = (os.environ.get("CODER_API_KEY") or os.environ.get(provider.key_variable or "") or "").strip()
-    if provider.key_variable and not key:
-        raise UsageError(f"{settings.model} needs a key. Set {provider.key_variable} or CODER_API_KEY.")
-    if not (key.isascii() and key.isprintable()):
-        raise UsageError("The API key holds a character that no key has. Copy it again.")
+    elif keyed:
+        planner = f"{keyed[0]}:{PROVIDERS[keyed[0]].planner}"
+        flash = flash or f"{keyed[0]}:{PROVIDERS[keyed[0]].flash}"
+    else:
+        return open_local(settings, flash, may_start)
+    # The overrides describe one server, so they go to one provider. `compatible` has no address of its own.
+    overridden = "compatible" if provider_of(flash or "") == "compatible" else provider_of(planner)
+    overrides = {overridden: (settings.base_url or "", variable("CODER_API_KEY"))}
+
+    def opened(name: str) -> Model:
+        return open_named(name, facts_for(name, settings), *overrides.get(provider_of(name), ("", "")))
+
+    return Models(opened(planner), opened(flash) if flash and flash != planner else None)
+
+
+def open_local(settings: Settings, flash: str | None, may_start: bool) -> Models:
+    if flash:
+        raise UsageError("CODER_FLASH_MODEL is set, but not the planner. Set CODER_MODEL too.")
+    if not (server := local.find_server() or (llama_cpp.offer() if may_start else None)):
+        raise UsageError(NO_MODEL)
+    warn(f"No model is set, so {server.model} at {server.address} is used.")
+    facts = facts_for(server.model, settings)
+    # Only a server that coder started is known not to pass requests on to a paid one.
+    known = {"window": server.window, **(FREE if server.key else {})}
+    facts = ModelFacts.model_validate(known | facts.model_dump(exclude_none=True))
+    return Models(open_named(server.model, facts, server.address, server.key), None)
+
+
+def facts_for(name: str, settings: Settings) -> ModelFacts:
+    return next((facts for key, facts in settings.models.items() if tidy(key).lower() == name.lower()), ModelFacts())
+
+
+def server_url(provider: Provider, override: str) -> httpx.URL:
     try:
-        client = httpx.Client(
-            base_url=base_url,
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            # Loading certificates takes longer than a step, and plain HTTP has no use for them.
-            verify=base_url.startswith("https"),
-            trust_env=httpx.URL(base_url).host not in ("localhost", "127.0.0.1", "::1"),
-        )
+        url = httpx.URL(override.strip() or provider.base_url)
     except httpx.InvalidURL as error:
         raise UsageError(f"CODER_BASE_URL is not an address: {error}. Correct it.") from error
-    return ChatModel(client, settings.model)
+    if url.scheme not in ("http", "https") or not url.host:
+        raise UsageError("Set CODER_BASE_URL to the server's address, such as http://127.0.0.1:8080/v1.")
+    path = url.path.rstrip("/")
+    if provider.protocol is MESSAGES:  # its SDK takes an address without the version
+        path = path.removesuffix("/v1") + "/v1"
+    return url.copy_with(path=path or httpx.URL(provider.base_url or "/v1").path)
+
+
+def open_named(name: str, facts: ModelFacts, base_url: str, key: str) -> Model:
+    provider = PROVIDERS[provider_of(name)]
+    url = server_url(provider, base_url)
+    key = key or variable(provider.key_variable)
+    if provider.key_variable and not key:
+        raise UsageError(f"{name} needs a key. Set {provider.key_variable}.")
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError("The API key holds a character that no key has. Copy it again.")
+    client = httpx.Client(
+        base_url=url,
+        headers={"Authorization": f"Bearer {key}"} if key else {},
+        # Loading certificates takes longer than a step, and plain HTTP has no use for them.
+        verify=url.scheme == "https",
+        trust_env=url.host not in LOOPBACK,
+    )
+    is_ollama = provider_of(name) == "ollama"
+    if is_ollama and url.host in LOOPBACK and not local.is_hosted(name):
+        facts = ModelFacts.model_validate(FREE | facts.model_dump(exclude_none=True))
+    prices = Prices(name, facts, provider.catalogue)
+    return (OllamaModel if is_ollama else RemoteModel)(client, name, provider.protocol, prices)

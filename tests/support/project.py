@@ -45,6 +45,7 @@ class Project:
             "CODER_HOME": str(self.home),
             "CODER_MODEL": "compatible:scripted",
             "CODER_BASE_URL": model_url,
+            "CODER_LOCAL_SERVERS": "",
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
             "TERM": "xterm",

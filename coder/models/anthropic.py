@@ -1,0 +1,131 @@
+"""Anthropic's Messages protocol."""
+
+import hashlib
+import json
+
+from coder.models.messages import Message, Request, Tokens, ToolCall
+from coder.models.wire import Assembly, Json, WireProtocol, arguments_text, encode, filled, replayed, sendable
+
+CACHED = {"cache_control": {"type": "ephemeral"}}
+THINKING = ("thinking", "redacted_thinking")
+DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
+CUT_OFF = ("max_tokens", "model_context_window_exceeded", "pause_turn")
+
+
+def call_block(call: ToolCall) -> Json:
+    return {"type": "tool_use", "id": call.id, "name": call.name, "input": json.loads(sendable(call.arguments))}
+
+
+class Conversation:
+    """A request's messages as they are sent.
+
+    Thinking is bound to all that came before it, and the server refuses it anywhere else. So each reply keeps a seal of
+    its place, and goes without its thinking once that place has changed, as it does in a compaction.
+    """
+
+    def __init__(self, request: Request) -> None:
+        self.tools = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in request.tools
+        ]
+        self.turns: list[Json] = []
+        self._digest = hashlib.sha256(encode([request.system, self.tools], sort_keys=True))
+        for message in request.messages:
+            role = "assistant" if message.role == "assistant" else "user"
+            if not self.turns or self.turns[-1]["role"] != role:
+                self.turns.append({"role": role, "content": []})
+            blocks = self._blocks(message)
+            self.turns[-1]["content"] += blocks
+            self._digest.update(encode([role, blocks], sort_keys=True))
+
+    def seal(self, blocks: list[Json]) -> str:
+        digest = self._digest.copy()
+        digest.update(encode(blocks, sort_keys=True))
+        return digest.hexdigest()[:24]
+
+    def _blocks(self, message: Message) -> list[Json]:
+        if message.role == "tool":
+            return [{"type": "tool_result", "tool_use_id": message.call_id, "content": filled(message.text)}]
+        plain = {"type": "text", "text": filled(message.text)}
+        stored = message.native.get("blocks")
+        if not stored or message.native.get("seal") != self.seal(stored):
+            stored = [plain] if message.text.strip() else []
+        blocks = list(replayed(message, stored, call_block))
+        while blocks and blocks[-1]["type"] in THINKING:  # a turn may not end with it
+            blocks.pop()
+        return blocks or [plain]
+
+
+def body(name: str, request: Request) -> Json:
+    conversation = Conversation(request)
+    return {
+        "model": name,
+        "stream": True,
+        "max_tokens": request.max_output,
+        # The server moves this breakpoint to the last block. The one on the system prompt serves other tasks too.
+        **CACHED,
+        **({"tools": conversation.tools} if conversation.tools else {}),
+        "system": [{"type": "text", "text": filled(request.system), **CACHED}],
+        "messages": conversation.turns,
+    }
+
+
+class MessagesAssembly(Assembly):
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._blocks: dict[int | None, Json] = {}
+
+    def add(self, event: Json) -> None:
+        match event.get("type"):
+            case "message_start":
+                self._note(event["message"])
+            case "content_block_start":
+                self._blocks[event.get("index", len(self._blocks))] = event["content_block"]
+            case "content_block_delta":
+                block = self._blocks[event.get("index", len(self._blocks) - 1)]
+                for field in DELTA_FIELDS:
+                    if piece := event["delta"].get(field):
+                        block[field] = (block.get(field) or "") + arguments_text(piece)
+            case "message_delta":
+                counts = {key: count for key, count in (event.get("usage") or {}).items() if count}
+                self.facts["usage"] = self.facts.get("usage", {}) | counts
+                self._stop(event.get("delta") or {})
+            case "message_stop":
+                self.finished = True
+            case "message" | None if "content" in event:
+                self._note(event)
+                self._blocks = dict(enumerate(event["content"]))
+                self._stop(event)
+                self.finished = True
+            case _:
+                self._note(event)
+
+    def _stop(self, ending: Json) -> None:
+        self.cut_off |= ending.get("stop_reason") in CUT_OFF
+        if ending.get("stop_reason") == "refusal":
+            details = ending.get("stop_details") or {}
+            self.refusal = details.get("explanation") or details.get("category") or "it gave no reason"
+
+    def _content(self) -> tuple[str, Json]:
+        kept = []
+        for block in self._blocks.values():
+            if block["type"] == "tool_use":
+                arguments = block.get("partial_json") or arguments_text(block.get("input"))
+                kept.append(self._add_call(block.get("id"), block.get("name"), arguments, {}))
+            elif block["type"] == "text" and block["text"].strip():
+                kept.append({"type": "text", "text": block["text"]})
+            elif block["type"] in THINKING and (block.get("signature") or block.get("data")):
+                kept.append(block)
+        text = "".join(block["text"] for block in kept if "text" in block)
+        if not any(block.get("type") in THINKING for block in kept):
+            return text, {}
+        return text, {"blocks": kept, "seal": Conversation(self.request).seal(kept)}
+
+    def _tokens(self, usage: Json) -> Tokens:
+        fresh, cached, written, output = (
+            usage.get(f"{kind}_tokens") or 0 for kind in ("input", "cache_read_input", "cache_creation_input", "output")
+        )
+        return Tokens(input=fresh + cached + written, cached=cached, cache_written=written, output=output)
+
+
+MESSAGES = WireProtocol("Messages", "messages", body, MessagesAssembly, {"anthropic-version": "2026-10-21"})

@@ -1,0 +1,35 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from coder.models.providers import open_models
+from coder.settings import Settings
+from tests.models.servers import server_for
+
+
+@pytest.fixture(autouse=True)
+def no_configuration(monkeypatch):
+    for name in list(os.environ):
+        if name.endswith("_API_KEY"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("CODER_LOCAL_SERVERS", "")
+
+
+@pytest.fixture
+def serve():
+    with ExitStack() as stack:
+        yield lambda name: stack.enter_context(server_for(name))
+
+
+@pytest.fixture
+def connect(serve, monkeypatch):
+    """From a model's name and a script, to the model and its server."""
+
+    def connected(name, *steps):
+        server = serve(name)
+        server.script(*steps)
+        monkeypatch.setenv("CODER_API_KEY", "test-key")
+        return open_models(Settings(model=name, base_url=server.url)).planner, server
+
+    return connected
