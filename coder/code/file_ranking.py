@@ -1,10 +1,11 @@
 """Which source files a report is most likely about."""
 
+import codecs
 import math
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from itertools import takewhile
 
 from coder.code.clues import Clues, Place, stem, stems
@@ -12,7 +13,9 @@ from coder.code.sources import VENDORED, Blob, Source, readable
 from coder.proposal.view import View
 
 SCANNED_BYTES = 8_000_000
+SHORTLIST = 120
 GREPPED_NAMES = 8
+NOT_GREPPED = [f":(exclude,glob)**/{name}/**" for name in ("test", "tests", "node_modules", "vendor")]
 GREP_SECONDS = 5
 ASIDE = re.compile(
     r"(^|/)(docs?|examples?|samples?|bench(es|marks?)?|scripts|locale|fixtures|typings)/|\.d\.ts$|\.pyi$"
@@ -20,12 +23,17 @@ ASIDE = re.compile(
 ENDINGS = ("", "s", "e", "es", "ed", "er", "ers", "ing", "ion", "ions", "ation", "y", "ies")
 ONLY_NAMES = bytes(byte if re.match(rb"\w", bytes([byte])) else 32 for byte in range(256))
 ONLY_WORDS = bytes(byte if bytes([byte]).isalpha() else 32 for byte in range(256)).lower()
-DECLARED = re.compile(rb"(?:def|class|fn|func|function|struct|enum|trait|type|interface) (?:\([^)\n]{1,60}\) )?(\w+)")
-# Methods and assigned functions in JavaScript, and constants.
-BOUND = re.compile(
-    rb"\n(?:[ \t]{1,8}(?:static |async |get )*(?=\w+\([^()\n]*\)(?::[^\n]+)? \{)"
-    rb"|(?:export |pub )?(?:const |var |static )?(?:\w+\.)*(?=\w+(?: =|: )))(\w+)"
+# Far quicker than parsing. After the keywords come constants and assigned functions, then JavaScript's methods.
+DECLARED = re.compile(
+    rb"\n(?:[ \t]*+(?:(?:pub|pub\(crate\)|async|export|default|abstract|const|unsafe) )*+"
+    rb"(?:def|class|fn|function|func|struct|enum|trait|type|interface) (?:\([^)\n]{1,60}\) )?"
+    rb"|(?:export |pub )?(?:const |var |static )?(?:\w++\.)*+(?=\w++(?: =|: ))"
+    rb"|[ \t]{1,4}+(?:static |async |get )*+(?=\w++\([^()\n]*+\)(?::[^\n{]++| )\{))(\w+)"
 )
+
+
+def counted(tokens: bytes, terms: Mapping[bytes, str]) -> Counter[str]:
+    return Counter(filter(None, map(terms.get, tokens.split())))
 
 
 def rarity(holders: int, total: int) -> float:
@@ -62,10 +70,14 @@ class Corpus:
         self.data = {blob.path: view.store.read(blob.sha) for blob in readable(view, blobs, SCANNED_BYTES)}
         self._sources: dict[str, Source] = {}
         self.definers: dict[str, list[str]] = {}
-        self._names: dict[str, dict[str, int]] = {}
-        self._words: dict[str, Counter[str]] = {}
-        self._scan()
+        self._names = self._count_names()
         self.names = self._by_rarity(clues.names, self._names.values())
+        self._words: dict[str, Counter[str]] = {}
+        forms = {f"{word}{end}".encode(): word for word in clues.words for end in ENDINGS}
+        for path in self._shortlist():
+            self._words[path] = counted(self.data[path].translate(ONLY_WORDS), forms)
+            for name in dict.fromkeys(DECLARED.findall(b"\n" + self.data[path].removeprefix(codecs.BOM_UTF8))):
+                self.definers.setdefault(name.decode(), []).append(path)
         self.words = self._by_rarity(clues.words, self._words.values())
         self.places = [(path, place) for place in clues.places for path in self._meant_by(place)]
         self.phrases = {phrase: holders for phrase in clues.phrases if 0 < len(holders := self.holding(phrase)) <= 3}
@@ -85,7 +97,9 @@ class Corpus:
         scores = {}
         for path, data in self.data.items():
             size = len(data) / average
-            scores[path] = match(self._names[path], self.names, size) + match(self._words[path], self.words, size)
+            scores[path] = match(self._names[path], self.names, size) + match(
+                self._words.get(path, {}), self.words, size
+            )
             module = module_of(path)
             scores[path] += sum(self.words.get(word, 0) for word in stems(" ".join(module[-2:])))
         unit = max(scores.values(), default=0) or 1
@@ -107,21 +121,23 @@ class Corpus:
         best = max(scores.values(), default=0)
         return {path: score / best for path, score in sorted(scores.items(), key=lambda item: -item[1]) if score}
 
-    def _scan(self) -> None:
-        names = {name.encode() for name in self.clues.names}
-        forms = {f"{word}{end}".encode(): word for word in self.clues.words for end in ENDINGS}
-        for path, data in self.data.items():
-            found = Counter(filter(names.__contains__, data.translate(ONLY_NAMES).split()))
-            self._names[path] = {name.decode(): count for name, count in found.items()}
-            self._words[path] = Counter(filter(None, map(forms.get, data.translate(ONLY_WORDS).split())))
-            if found:
-                for name in dict.fromkeys(DECLARED.findall(data) + BOUND.findall(data)):
-                    self.definers.setdefault(name.decode(), []).append(path)
+    def _count_names(self) -> dict[str, Counter[str]]:
+        spelled = {name.encode(): name for name in self.clues.names}
+        return {path: counted(data.translate(ONLY_NAMES), spelled) for path, data in self.data.items()}
 
-    def _by_rarity(self, weights: Mapping[str, float], files: Iterable[Mapping[str, int]]) -> dict[str, float]:
+    def _shortlist(self) -> list[str]:
+        """The files that are worth a closer look."""
+
+        def promise(path: str) -> float:
+            by_name = self.names.get(module_of(path)[-1], 0)
+            return (match(self._names[path], self.names, 1) + by_name) * standing(path)
+
+        return sorted(self.data, key=promise, reverse=True)[:SHORTLIST]
+
+    def _by_rarity(self, weights: Mapping[str, float], files: Collection[Mapping[str, int]]) -> dict[str, float]:
         holders = Counter(term for terms in files for term in terms)
         # A few files say little about what is rare.
-        return {term: weight * rarity(holders[term], len(self.data) + 5) for term, weight in weights.items()}
+        return {term: weight * rarity(holders[term], len(files) + 5) for term, weight in weights.items()}
 
     def _meant_by(self, place: Place) -> list[str]:
         ending = f"/{posixpath.basename(place.path)}"
@@ -146,7 +162,7 @@ def _likeliest_first(view: View, tree: str, blobs: list[Blob], clues: Clues) -> 
     names = sorted(clues.names, key=lambda name: -clues.names[name] * min(len(name), 20))[:GREPPED_NAMES]
     suffixes = sorted({f"*{posixpath.splitext(blob.path)[1]}" for blob in blobs})
     found = view.store.git.grep(
-        *("-z", "-o", "-w", "-I", "-F", *(f"-e{name}" for name in names), tree, "--", *suffixes),
+        *("-z", "-o", "-w", "-I", "-F", *(f"-e{name}" for name in names), tree, "--", *suffixes, *NOT_GREPPED),
         env={"GIT_LITERAL_PATHSPECS": "0"},
         with_exceptions=False,
         kill_after_timeout=GREP_SECONDS,

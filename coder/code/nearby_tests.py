@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from coder.code.clues import IDENTIFIER, stems
 from coder.code.excerpts import fitting, imports_for, quotable
-from coder.code.file_ranking import ONLY_NAMES, Corpus, match, module_of, rarity
+from coder.code.file_ranking import ONLY_NAMES, Corpus, counted, match, module_of, rarity
 from coder.code.outline import Definition
 from coder.code.ranking import Piece
 from coder.code.sources import Blob, Source, readable
 from coder.proposal.tampering import DEFINITION
 from coder.proposal.view import View
 
-SCANNED_BYTES = 1_500_000
+SCANNED_BYTES = 1_000_000
 IMPORT_BYTES = 800
 TEST_BYTES = 900
 SET_UP_BYTES = 400
@@ -61,7 +61,7 @@ def _is_test(source: Source, found: Definition) -> bool:
 def _setting(source: Source, test: Definition) -> list[int]:
     """The imports, the test's own helpers, and the start and set-up of what holds it."""
     text = source.between(test.first_line, test.last_line)
-    numbers = imports_for(source, text, IMPORT_BYTES)
+    numbers = [] if source.inline_tests else imports_for(source, text, IMPORT_BYTES)
     used = set(re.findall(r"(?:(?<=self\.)|(?<![.\w]))\w+", text)) - {test.name}
     helpers = [range(found.first_line, found.last_line + 1) for found in source.definitions if found.name in used]
     for lines in [lines for lines in helpers if source.size(lines) <= SET_UP_BYTES][:2]:
@@ -99,10 +99,7 @@ def _best_file(
     if not files:
         return None
     spelled = {name.encode(): name for name in names}
-    counts = {
-        path: Counter(filter(None, map(spelled.get, data.translate(ONLY_NAMES).split())))
-        for path, data in files.items()
-    }
+    counts = {path: counted(data.translate(ONLY_NAMES), spelled) for path, data in files.items()}
     users = Counter(name for found in counts.values() for name in found)
     weights = {name: names[name] * rarity(count, len(files)) for name, count in users.items()}
     by_text = {path: match(counts[path], weights, math.sqrt(len(data) / 15_000)) for path, data in files.items()}

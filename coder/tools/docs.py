@@ -70,17 +70,18 @@ def _is_secondary(path: str) -> bool:
 
 def sections_of(source: Source) -> Iterator[Section]:
     """A long one comes in parts."""
-    title, first, in_code = "", 1, False
+    title, first, in_code, has_text = "", 1, False, False
     for number, (line, below) in enumerate(zip(source.lines, [*source.lines[1:], ""], strict=True), 1):
-        in_code ^= line.startswith("```") and bool(line.strip("`") or len(line) < 5)
+        in_code ^= line.startswith("```")
         heading = ""
         if line and not in_code:
             marked = TITLE.match(line)
             heading = marked[1] or marked[2] if marked else line if UNDERLINE.fullmatch(below) else ""
         if heading or number - first >= SECTION_LINES * (2 if line else 1):
-            if number > first:
+            if has_text:
                 yield Section(source, title, first, number - 1)
-            title, first = heading.strip() or title, number
+            title, first, has_text = heading.strip() or title, number, False
+        has_text |= bool(line.strip()) and not heading and not UNDERLINE.fullmatch(line)
     yield Section(source, title, first, len(source.lines))
 
 

@@ -127,6 +127,11 @@ def test_a_report_that_names_nothing_gets_only_the_layout(view):
     assert brief_of(view, SHOP, "Fix it").endswith("</issue>\n\nTop level: shop/ tests/ vendor/")
 
 
+def test_a_traceback_may_end_outside_any_definition(view):
+    files = {"start.py": f"{FILLER}\nmain(other_1(None))\n"}
+    assert "main(other_1(None))" in brief_of(view, files, 'Crash\n  File "start.py", line 402, in <module>')
+
+
 def test_odd_and_missing_files_fail_nothing(view):
     tree = tree_of(view, SHOP | {"b.py": "\0cart_total", "c.js": "cart_total" + "(" * 5000, "d.py": "def cart_total("})
     tree = view.store.edit(tree, {"gone.py": Entry(REGULAR, "1" * 40)})
