@@ -17,7 +17,7 @@ from policies.schema import Policy
 from sandbox.guest.layout import FOLDER
 
 LISTED_ENTRIES = 60
-MAX_BYTES = 12_000  # beyond the issue
+MAX_BYTES = 12_000  # beyond the issue, and a folder's own AGENTS.md
 NOTES_BYTES = 2500
 NOTES = "agents.md"
 
@@ -79,7 +79,8 @@ def _notes(view: View, tree: str, folder: str) -> list[str]:
     sources = sources[:1] + sources[1:][-1:]
     parts = []
     for source in sources:
-        count = len(fitting(source, range(1, len(source.lines) + 1), NOTES_BYTES // len(sources)))
+        room = NOTES_BYTES if len(sources) == 1 and "/" not in source.path else NOTES_BYTES // 2
+        count = len(fitting(source, range(1, len(source.lines) + 1), room))
         cut = f" (lines 1-{count} of {len(source.lines)}; `read` gives the rest)" * (count < len(source.lines))
         parts.append(f"The project's conventions, from {source.path}{cut}:\n{fenced(source.between(1, count))}")
     return parts
