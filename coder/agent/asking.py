@@ -7,7 +7,8 @@ from collections.abc import Callable
 from coder.agent.budget import Budget
 from coder.agent.spending import OverBudget, reserve, settle
 from coder.journal.events import Halted, Replied, RequestFailed, Reserved
-from coder.models.messages import Model, ModelError, Transient
+from coder.models.messages import Model, ModelError, Transient, Unusable
+from coder.models.providers import convention_name
 from coder.settings import Settings
 from coder.task import Task
 
@@ -42,14 +43,15 @@ def ask_model(task: Task, model: Model, settings: Settings, activity: Callable[[
             reply = model.complete(state.conversation.request(reservation.max_output), seconds)
         except TimeoutError:
             reason = f"the model did not finish its reply in {seconds:.0f} s"
-            task.record(RequestFailed(reason=reason, billed=True, seconds=time.monotonic() - began))
+            task.record(RequestFailed(reason=reason, usd=None, seconds=time.monotonic() - began))
             return task.record(Halted(status="stopped", reason=budget.spent() or reason))
         except ModelError as error:
-            billed = getattr(error, "billed", False)
-            settle(reservation, None if billed else 0)
+            billed = isinstance(error, Transient) and error.billed
+            usd = model.cost(error.tokens) if isinstance(error, Unusable) else None if billed else 0.0
+            settle(reservation, usd)
             wait = wait_before_retry(error, attempt, budget.seconds_left)
             took = time.monotonic() - began + (wait or 0)
-            task.record(RequestFailed(reason=str(error).partition("\n")[0], billed=billed, seconds=took, retry_in=wait))
+            task.record(RequestFailed(reason=str(error).partition("\n")[0], usd=usd, seconds=took, retry_in=wait))
             if wait is None:
                 raise
             time.sleep(wait)
@@ -59,7 +61,7 @@ def ask_model(task: Task, model: Model, settings: Settings, activity: Callable[[
                 Replied(
                     role=role,
                     requested_model=model.name,
-                    provider=model.name.partition(":")[0],
+                    provider=convention_name(model.name),
                     max_output=reservation.max_output,
                     reply=reply,
                     usd=usd,

@@ -21,6 +21,7 @@ from coder.proposal.draft import Draft
 from coder.task import Task
 from coder.tools.base import SandboxTool, Tool, ToolError
 from coder.tools.control import Ask, Escalate, Explore, Finish, Plan
+from coder.tools.docs import SearchDocs
 from coder.tools.files import WritingTool
 from coder.tools.history import History
 from coder.tools.issue import ReadIssue
@@ -75,6 +76,8 @@ class Calls:
                 return f"The user answers: {answer.text or answer.choice}"
             case History():
                 return tool.look_up(view, state.base.commit)
+            case SearchDocs():
+                return tool.look_up(view, state.tree)
             case ReadIssue():
                 return tool.look_up(state.started.issue, self.task.checkout.root, view)
         assert isinstance(tool, Escalate)

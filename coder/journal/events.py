@@ -70,7 +70,7 @@ class Planned(Frozen):
 
 
 class Reserved(Frozen):
-    """The most that the next request can cost. It counts as spent unless a reply or an unbilled failure follows."""
+    """The most that the next request can cost. It counts as spent until its real cost is known."""
 
     kind: Literal["reservation"] = "reservation"
     usd: float
@@ -79,7 +79,7 @@ class Reserved(Frozen):
 class RequestFailed(Frozen):
     kind: Literal["model_failure"] = "model_failure"
     reason: str
-    billed: bool
+    usd: float | None  # None if it may have been charged for
     seconds: float
     retry_in: float | None = None
 

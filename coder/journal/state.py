@@ -126,7 +126,8 @@ class State:
                 self.usd_at_most += event.usd
             case events.RequestFailed():
                 self.seconds += event.seconds
-                self._settle(self._reserved if event.billed else 0)
+                self.usd = None if self.usd is None else self.usd + (event.usd or 0)
+                self._settle(self._reserved if event.usd is None else event.usd)
             case events.Replied():
                 self._take_reply(event)
             case events.Judged(about="command", verdict="allow"):

@@ -10,13 +10,14 @@ from coder.journal.events import Role
 from coder.models.messages import ToolCall, ToolSpec
 from coder.tools.base import Tool, ToolError
 from coder.tools.control import Ask, Escalate, Explore, Finish, Plan
+from coder.tools.docs import SearchDocs
 from coder.tools.files import Edit, Read, Write
 from coder.tools.history import History
 from coder.tools.issue import ReadIssue
 from coder.tools.search import Search
 from coder.tools.shell import Run
 
-EXPLORING: tuple[type[Tool], ...] = (Read, Search, History)
+EXPLORING: tuple[type[Tool], ...] = (Read, Search, History, SearchDocs)
 WORKING: tuple[type[Tool], ...] = (*EXPLORING, ReadIssue, Edit, Write, Run, Plan, Ask, Finish)
 ROUTING: tuple[type[Tool], ...] = (Explore, Escalate)
 TOOLS = {tool.name: tool for tool in WORKING + ROUTING}
