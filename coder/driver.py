@@ -1,15 +1,12 @@
 """Takes a task from its start, or from where it stopped, through the agent's work to the review."""
 
 import json
-import os
 import shutil
-import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from threading import Thread
 from typing import Literal
 
@@ -20,9 +17,9 @@ from coder.agent.finishing import retest
 from coder.agent.handover import system_prompt
 from coder.agent.loop import run_agent
 from coder.agent.spending import require_price
+from coder.credentials.client import Credentials, LoginNeeded
 from coder.errors import CoderError, UsageError, explain
-from coder.issues.issue import Issue, parse_issue
-from coder.issues.local import find_issue
+from coder.issues.issue import Issue
 from coder.journal.events import Answered, Asked, Halted, Resumed, Role, Started
 from coder.journal.state import State
 from coder.journal.store import Journal
@@ -59,17 +56,6 @@ class Request:
     needs_plan: bool = False
 
 
-def read_issues(references: Sequence[str], message: str | None, root: Path) -> list[Issue]:
-    if message is not None:
-        return [parse_issue(os.fsencode(message), "-m")]
-    issues = [find_issue(reference, root) for reference in dict.fromkeys(references)]
-    if "-" in references and sys.stderr.isatty():
-        # The report used up standard input, and the questions need the keyboard.
-        with suppress(OSError):
-            sys.stdin = open("/dev/tty")  # noqa: SIM115
-    return issues
-
-
 def mention_uncommitted(checkout: Checkout, view: LiveView) -> None:
     if checkout.is_dirty():
         view.line("Your uncommitted changes are not part of it. --include-uncommitted starts from them.", "yellow")
@@ -100,11 +86,12 @@ class Driver:
     def __init__(self, settings: Settings, json: bool) -> None:
         self._settings = settings
         self._json = json
+        self.credentials = Credentials(settings)
         self.interrupted = False
 
     @cached_property
     def _models(self) -> Models:
-        return open_models(self._settings)
+        return open_models(self._settings, credentials=self.credentials)
 
     def _check_models(self, policy: Policy) -> None:
         """Bad settings must stop a command before it records anything."""
@@ -132,7 +119,7 @@ class Driver:
         self._check_models(policy)
         require_consent(project, can_ask=has_terminal())
         view = LiveView()
-        with task_lock(task_id):
+        with task_lock(task_id), self.credentials.leased(task_id):
             with view.showing():
                 view.line(f"{issue.key} from {issue.source}: {issue.title}", "bold")
                 store = task_store(task_id, checkout)
@@ -182,7 +169,7 @@ class Driver:
             self._check_models(next(event.policy for event in events if isinstance(event, Resumed)))
             task.record(*events)
             view = LiveView()
-            with view.showing(), self._halting(task):
+            with view.showing(), self._halting(task), self.credentials.leased(task.id):
                 view.line(f"Resuming task {task.id}: {state.started.issue.title}", "bold")
                 self._work(task, open_workbench(task, state, state.policy, self._settings, view.progress), view)
         elif state.status == "proposed" and (not state.evidence or state.evidence.pending):
@@ -249,7 +236,7 @@ class Driver:
         except Exception as error:
             if not (explained := explain(error)):
                 raise
-            halt = Halted(status="failed", reason=explained[0])
+            halt = Halted(status="waiting" if isinstance(error, LoginNeeded) else "failed", reason=explained[0])
         else:
             return
         task.store.close()  # Ctrl-C reaches git's processes too

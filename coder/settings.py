@@ -56,6 +56,11 @@ class Settings(Frozen):
     confirm_writes: bool = True
     trace: bool = False
     hosts: dict[str, IPvAnyAddress] = {}
+    # Each of these is validated by the part that uses it.
+    credentials: dict[str, Any] = {}
+    alerts: dict[str, Any] = {}
+    trackers: dict[str, Any] = {}
+    delivery: dict[str, Any] = {}
     ceiling: dict[str, Any] = {}
 
 

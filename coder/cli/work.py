@@ -52,20 +52,18 @@ def fix(
     max_usd: MaxUsd = None,
 ) -> None:
     """Work on an issue in a sandbox, then open the review."""
-    from coder.driver import Driver, Request, batch_exit_code, read_issues
+    from coder.driver import Driver, Request, batch_exit_code
+    from coder.issues.resolve import read_issues
     from coder.project.project import Project
     from coder.proposal.checkout import Checkout
 
     if bool(references) == (message is not None):
         raise UsageError('Name an issue, as in `coder fix ISSUE-317`, or describe it with -m "TEXT", but not both.')
     project = Project.open(Checkout.find(Path.cwd()), policy)
-    issues = read_issues(references or [], message, project.checkout.root)
+    driver = Driver(project.settings, json)
+    issues = read_issues(references or [], message, project.checkout, project.settings, driver.credentials)
     limits = given(steps=max_steps, tool_calls=max_tool_calls, tokens=max_tokens, minutes=max_minutes, usd=max_usd)
-    raise Exit(
-        batch_exit_code(
-            Driver(project.settings, json), project, issues, Request(draft, include_uncommitted, limits, plan)
-        )
-    )
+    raise Exit(batch_exit_code(driver, project, issues, Request(draft, include_uncommitted, limits, plan)))
 
 
 def resume(

@@ -197,7 +197,7 @@ class Proposed(Frozen):
 
 class Halted(Frozen):
     kind: Literal["halt"] = "halt"
-    status: Literal["stopped", "failed"]
+    status: Literal["stopped", "failed", "waiting"]  # the last is for a login
     reason: str
 
 

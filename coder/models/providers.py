@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import httpx
 
+from coder.credentials.client import Credentials
 from coder.errors import UsageError
 from coder.models import llama_cpp, local
 from coder.models.anthropic import MESSAGES
@@ -120,7 +121,7 @@ def is_configured(settings: Settings) -> bool:
     return bool(settings.model or providers_with_keys())
 
 
-def open_models(settings: Settings, may_start: bool = True) -> Models:
+def open_models(settings: Settings, may_start: bool = True, credentials: Credentials | None = None) -> Models:
     flash = checked(settings.flash_model, "CODER_FLASH_MODEL") if settings.flash_model else None
     keyed = providers_with_keys()
     if settings.model:

@@ -1,0 +1,1 @@
+"""The credential manager: its process, its sources and its client."""
