@@ -1,0 +1,40 @@
+"""A remote service, and how it wants its secret."""
+
+import base64
+import re
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import urlsplit
+
+PLACEHOLDER = re.compile(r"\{secret\}|\{basic:([^}]*)\}")
+PORTS = {"http": 80, "https": 443}
+
+
+def origin_of(url: str) -> tuple[str, str, int]:
+    """Scheme, host and port. Raises ValueError for anything but an HTTP address."""
+    parts = urlsplit(url)
+    if parts.scheme not in PORTS or not parts.hostname:
+        raise ValueError("it must be an address that starts with https:// or http://")
+    return parts.scheme, parts.hostname.rstrip(".").encode("idna").decode(), parts.port or PORTS[parts.scheme]
+
+
+@dataclass(frozen=True)
+class Service:
+    """The secret comes from the settings, the first of `variables` that is set, a saved login, or `command`."""
+
+    name: str  # what the user logs in to: a provider's name, or a tracker's host
+    kind: Literal["model", "tracker", "sandbox"]
+    url: str  # the secret goes to this origin only
+    header: str = "Authorization"
+    template: str = "Bearer {secret}"  # or with {basic:USER}, for base64 of USER:secret
+    variables: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
+    optional: bool = False  # called anonymously when there is no secret
+    repository: str | None = None
+    write: bool = False
+
+    def header_value(self, secret: str) -> str:
+        def filled(match: re.Match[str]) -> str:
+            return secret if match[1] is None else base64.b64encode(f"{match[1]}:{secret}".encode()).decode()
+
+        return PLACEHOLDER.sub(filled, self.template)
