@@ -1,12 +1,13 @@
 """What a human's approval, or refusal, of a task does."""
 
 import shutil
-import textwrap
 
 from coder.errors import CoderError
 from coder.home import state_folder
 from coder.journal.events import Applied, Approved, Committed, Discarded
 from coder.proposal.delivery import make_branch, make_commit
+from coder.publishing.templates import read_templates
+from coder.settings import load_settings
 from coder.task import Task
 from coder.ui.text import visible
 
@@ -14,16 +15,12 @@ from coder.ui.text import visible
 def commit_message(task: Task) -> str:
     if own := (task.state.commit_message or "").strip():
         return visible(own.replace("\r\n", "\n")) + "\n"
-    issue, proposal = task.state.started.issue, task.state.proposal
-    named = issue.source not in ("-m", "standard input")
-    subject = f"Fix {issue.key}: {issue.title}" if named else issue.title
-    body = proposal.summary.strip() if proposal else "Unfinished: the agent stopped before it was done."
-    lines = [textwrap.fill(line, 72, break_long_words=False, break_on_hyphens=False) for line in body.splitlines()]
-    return visible("\n".join([textwrap.shorten(subject, 100, placeholder="...") or issue.key, "", *lines, ""]))
+    proposal = task.state.proposal
+    summary = proposal.summary.strip() if proposal else "Unfinished: the agent stopped before it was done."
+    return read_templates(load_settings()).commit_message(task.state.started.issue, summary)
 
 
-def approve(task: Task, digest: str, *, unverified: bool, apply: bool = False) -> None:
-    """Commit exactly the tree that the digest names, or merge it into the working tree. A repeat does no more."""
+def check_approval(task: Task, digest: str, *, unverified: bool, apply: bool = False) -> None:
     state = task.state
     done, do = ("applied", "apply") if apply else ("committed", "commit")
     if state.status == "discarded" or not state.has_changes:
@@ -36,10 +33,15 @@ def approve(task: Task, digest: str, *, unverified: bool, apply: bool = False) -
     settled_here = state.approval and state.approval.digest == task.digest and state.status == "committed"
     if state.doubt and not unverified and not settled_here:
         raise CoderError(f"Nothing was {done}: {state.doubt}. To {do} it anyway, add --unverified.")
-    (_apply if apply else _commit)(task, digest.strip().lower())
 
 
-def _commit(task: Task, digest: str) -> None:
+def approve(task: Task, digest: str, *, unverified: bool, apply: bool = False) -> None:
+    """Commit exactly the tree that the digest names, or merge it into the working tree. A repeat does no more."""
+    check_approval(task, digest, unverified=unverified, apply=apply)
+    (_apply if apply else commit_change)(task, digest.strip().lower())
+
+
+def commit_change(task: Task, digest: str, branch: str | None = None) -> None:
     state = task.state
     if state.delivery and task.checkout.resolve(f"refs/heads/{state.delivery.branch}"):
         return
@@ -52,7 +54,8 @@ def _commit(task: Task, digest: str) -> None:
             parent = make_commit(task.checkout, task.store, parent, base.commit_tree, base.tree, message)
         commit = make_commit(task.checkout, task.store, parent, base.tree, state.tree, commit_message(task))
         task.record(Approved(digest=digest, verified=not state.doubt, commit=commit))
-    task.record(Committed(commit=commit, branch=make_branch(task.checkout, state.started.issue.key, commit)))
+    wanted = branch or read_templates(load_settings()).branch_name(state.started.issue)
+    task.record(Committed(commit=commit, branch=make_branch(task.checkout, wanted, commit)))
 
 
 def _apply(task: Task, digest: str) -> None:

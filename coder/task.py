@@ -56,7 +56,7 @@ def result_line(task_id: str, key: str, status: str, reason: str) -> dict[str, A
     """What `--json` prints for a task that has done nothing."""
     nothing: dict[str, Any] = {"digest": None, "files": [], "verified": False, "reproduced": False}
     line = {"task": task_id, "issue": key, "status": status, "reason": reason, **nothing}
-    return line | dict.fromkeys(("summary", "branch", "question")) | {"usage": usage(0, Tokens(), None)}
+    return line | dict.fromkeys(("summary", "branch", "pull_request", "question")) | {"usage": usage(0, Tokens(), None)}
 
 
 class Task:
@@ -182,6 +182,7 @@ class Task:
             "reproduced": bool(state.evidence and state.evidence.reproduced_by),
             "summary": state.proposal and state.proposal.summary,
             "branch": state.delivery and state.delivery.branch,
+            "pull_request": state.published and state.published.url,
             "question": question
             and {
                 **question.model_dump(include={"topic", "subject", "reason"}),

@@ -12,14 +12,27 @@ import git
 
 from coder.errors import CoderError
 from coder.home import replace_file, state_folder
-from coder.journal.events import Applied, Approved, Committed, Event, Imported, Installed, Rebased, Resumed, Started
+from coder.journal.events import (
+    Applied,
+    Approved,
+    Committed,
+    Event,
+    Imported,
+    Installed,
+    Published,
+    Publishing,
+    Pushed,
+    Rebased,
+    Resumed,
+    Started,
+)
 from coder.journal.state import State
 from coder.journal.store import Journal
 from coder.locks import task_lock
 from coder.project.project import Project
 from coder.proposal.checkout import Checkout, git_complaint
 from coder.proposal.conversions import POINTER, lfs_file
-from coder.proposal.delivery import digest, new_objects, pack
+from coder.proposal.delivery import digest, is_branch_name, new_objects, pack
 from coder.proposal.draft import MAX_CHANGED_FILES
 from coder.proposal.merge import listing
 from coder.proposal.objects import EMPTY_TREE, SUBMODULE, Entry, ObjectStore
@@ -37,7 +50,7 @@ SAFE_KEY = re.compile(r"[^\W_]+(-[^\W_]+)*")
 MAX_KEY = 48
 MAX_DEPTH = 200
 # They are facts about the other clone. Here the task awaits its own approval.
-STAY_BEHIND = (Approved, Committed, Applied, Imported)
+STAY_BEHIND = (Approved, Committed, Publishing, Pushed, Published, Applied, Imported)
 
 
 def drafts(events: Sequence[Event]) -> Iterator[tuple[Base, str]]:
@@ -149,7 +162,7 @@ def _checked_state(parcel: Parcel, started: Started, later: Sequence[Event]) -> 
             for name in (tree, base.commit_tree, EMPTY_TREE if base.commit is None else base.commit)
         ):
             raise Unsound("it names a commit or a tree by something other than its id")
-        if base.branch is not None and not _is_branch_name(base.branch):
+        if base.branch is not None and not is_branch_name(base.branch):
             raise Unsound("its base branch has a name that git does not allow")
     state = State(started)
     try:
@@ -163,13 +176,6 @@ def _checked_state(parcel: Parcel, started: Started, later: Sequence[Event]) -> 
     if parcel.digest not in (None, digest(state.base.commit, state.tree)):
         raise Unsound("its digest is not that of its change")
     return state
-
-
-def _is_branch_name(name: str) -> bool:
-    try:
-        return name.isprintable() and git.Git().check_ref_format(f"refs/heads/{name}") == ""
-    except git.GitCommandError:
-        return False
 
 
 def _already_here(task: Task, checkout: Checkout, arriving: State) -> Task:

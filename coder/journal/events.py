@@ -216,6 +216,29 @@ class Committed(Frozen):
     branch: str
 
 
+class Publishing(Frozen):
+    """The approval covers a push. Recorded before it, so that a repeat looks at the same branch."""
+
+    kind: Literal["publication"] = "publication"
+    repository: str
+    branch: str
+    target: str
+
+
+class Pushed(Frozen):
+    kind: Literal["push"] = "push"
+    commit: str
+    branch: str
+
+
+class Published(Frozen):
+    """The pull or merge request that holds the commit."""
+
+    kind: Literal["pull_request"] = "pull_request"
+    number: int
+    url: str
+
+
 class Applied(Frozen):
     """The approved change is in the user's working tree."""
 
@@ -250,6 +273,9 @@ Event = (
     | Halted
     | Approved
     | Committed
+    | Publishing
+    | Pushed
+    | Published
     | Applied
     | Discarded
 )

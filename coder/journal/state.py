@@ -63,6 +63,9 @@ class State:
         self.evidence_is_imported = False
         self.approval: events.Approved | None = None
         self.delivery: events.Committed | None = None
+        self.publishing: events.Publishing | None = None
+        self.pushed: events.Pushed | None = None
+        self.published: events.Published | None = None
         self.applied = False
         self.commit_message: str | None = None
 
@@ -171,6 +174,12 @@ class State:
             case events.Committed():
                 self.delivery = event
                 self._set("committed", f"on branch {event.branch}")
+            case events.Publishing():
+                self.publishing = event
+            case events.Pushed():
+                self.pushed = event
+            case events.Published():
+                self.published = event
             case events.Discarded():
                 self._set("discarded", "")
         if self.proposal and self.status in ("proposed", "no_change"):

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+from collections.abc import Collection, Iterator
 from typing import IO
 
 import git
@@ -65,12 +66,27 @@ def make_commit(
         ) from error
 
 
-def make_branch(checkout: Checkout, key: str, commit: str) -> str:
-    """The first free name. A repeat finds the branch that it made before."""
+def is_branch_name(name: str) -> bool:
+    try:
+        return name.isprintable() and name[:1] != "-" and git.Git().check_ref_format(f"refs/heads/{name}") == ""
+    except git.GitCommandError:
+        return False
+
+
+def branch_names(wanted: str, existing: Collection[str]) -> Iterator[str]:
+    """The name, then with -2, -3 and so on."""
     # A branch called `coder` leaves no room for names beneath it.
-    stem = f"coder-{key}" if checkout.resolve("refs/heads/coder") else f"coder/{key}"
-    for number in itertools.count(1):
-        branch = stem if number == 1 else f"{stem}-{number}"
+    stem = wanted.replace("/", "-") if any(wanted.startswith(f"{name}/") for name in existing) else wanted
+    return itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+
+
+def local_branches(checkout: Checkout) -> list[str]:
+    return str(checkout.git.for_each_ref("--format=%(refname:lstrip=2)", "refs/heads")).split("\n")
+
+
+def make_branch(checkout: Checkout, wanted: str, commit: str) -> str:
+    """The first free name. A repeat finds the branch that it made before."""
+    for branch in branch_names(wanted, local_branches(checkout)):
         try:
             checkout.git.update_ref("-m", "coder: approved", f"refs/heads/{branch}", commit, "")
         except git.GitCommandError as error:

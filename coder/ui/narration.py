@@ -51,6 +51,12 @@ def narrate(event: events.Event) -> str:
             line = f"approved {event.digest}"
         case events.Committed():
             line = f"committed {event.commit[:12]} on {event.branch}"
+        case events.Publishing():
+            line = f"approved for {event.branch} on {event.repository}"
+        case events.Pushed():
+            line = f"pushed {event.commit[:12]} to {event.branch}"
+        case events.Published():
+            line = f"pull request {event.url}"
         case _:
             line = event.kind.replace("_", " ")
     return one_line(line.rstrip(), WIDTH)

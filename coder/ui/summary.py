@@ -39,7 +39,8 @@ def heading(task: Task, width: int) -> Iterator[Line]:
     state = task.state
     yield one_line(f"{state.started.issue.key}: {state.started.issue.title}"), "bold"
     status = "stopped" if state.status == "running" else state.status.replace("_", " ")
-    reason = f": {state.reason}" if state.status in ("stopped", "failed", "committed") else ""
+    parked = state.status == "waiting" and not state.question
+    reason = f": {state.reason}" if parked or state.status in ("stopped", "failed", "committed") else ""
     yield visible(f"Task {task.id} {status}{reason}"), "yellow" if task.exit_code else ""
     if state.proposal:
         # Marked, so that the model's words cannot pass for coder's findings below.
@@ -103,7 +104,7 @@ def next_steps(task: Task) -> Iterator[Line]:
             yield one_line(question.reason), ""
         answer = '-m "ANSWER"' if question.topic == "ask" else "--answer yes|no|all"
         yield f"Answer with: coder resume {name} {answer}", "cyan"
-    elif state.status in ("stopped", "failed", "running"):
+    elif state.status in ("stopped", "failed", "running", "waiting"):
         yield f"The draft is kept. Go on with: coder resume {name}", "cyan"
     if state.has_changes and state.status not in ("committed", "discarded", "waiting"):
         yield f"Review with:  coder review {name}", "cyan"

@@ -1,0 +1,1 @@
+"""From an approved change to a pull request: names, text, the push and the request."""

@@ -1,0 +1,30 @@
+"""The text of a pull request. Only coder's own words stand outside a code block."""
+
+import re
+
+from coder.issues.issue import Issue
+from coder.journal.state import State
+from coder.publishing.inert import fenced
+from coder.publishing.templates import wrapped
+from coder.ui.evidence import evidence
+
+MAX_PART = 20_000  # GitHub takes 65,536 characters in all
+PLAIN_URL = re.compile(r"https?://[\w.:-]+/[\w./%~+=?&-]*")
+ONE_REFERENCE = re.compile(r"[\w./-]*#\d+")
+
+
+def link(issue: Issue) -> str:
+    """An imported task's issue is a stranger's text too."""
+    url = issue.url if PLAIN_URL.fullmatch(issue.url or "") else None
+    named = f"[{issue.key}]({url})" if url else f"`{issue.key}`"
+    closes = ONE_REFERENCE.search(issue.closes or "")
+    return f"For {named}." + (f"\n\nCloses {closes[0]}" if closes else "")
+
+
+def description(state: State, digest: str) -> str:
+    found = "\n".join(text for text, _ in evidence(state))
+    parts = [link(state.started.issue), "### Test evidence, recorded by coder", fenced(found[:MAX_PART])]
+    if state.proposal:
+        summary = wrapped(state.proposal.summary.strip()[:MAX_PART], 100)[:MAX_PART]
+        parts += ["### The model's own account, not checked", fenced(summary, mark="| ")]
+    return "\n\n".join([*parts, f"Written by a model with coder, and approved by a person as digest `{digest}`."])
