@@ -1,0 +1,46 @@
+"""Where the manager gets a service's token from."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from coder.credentials.service import Service
+from coder.credentials.sources.base import Source, SourceError, Token
+from coder.credentials.sources.github_app import GitHubApp
+from coder.credentials.sources.local import Command, Stored
+from coder.credentials.sources.oauth import ClientCredentials, RefreshToken, TokenExchange
+from coder.credentials.sources.vault import Vault
+from coder.credentials.sources.workload import AnthropicIdentity, OpenAIIdentity
+
+__all__ = ["Source", "SourceError", "Token", "Vault", "open_source"]
+
+KINDS: dict[str, type[Source]] = {
+    "keyring": Stored,
+    "command": Command,
+    "github-app": GitHubApp,
+    "client-credentials": ClientCredentials,
+    "refresh-token": RefreshToken,
+    "token-exchange": TokenExchange,
+    "openai-identity": OpenAIIdentity,
+    "anthropic-identity": AnthropicIdentity,
+}
+NOT_OPTIONS = ("source", "url", "sandbox", "header", "template")
+
+
+def open_source(name: str, table: Mapping[str, Any], service: Service, vault: Vault) -> Source:
+    """Reads no secret. A ValueError names the bad key, and never quotes a value."""
+    kind = table.get("source", "command" if "command" in table else "keyring")
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise ValueError(f"[credentials.{name}] source: use one of {', '.join(KINDS)}.")
+    options = {key: value for key, value in table.items() if key not in NOT_OPTIONS}
+    try:
+        return KINDS[kind].model_validate(options).bind(name, service, vault)
+    except ValidationError as error:
+        unknown = {"extra_forbidden": f'source = "{kind}" has no such key'}
+        problems = [
+            f"{'.'.join(map(str, problem['loc']))}: {unknown.get(problem['type'], problem['msg'])}"
+            for problem in error.errors()
+        ]
+        text = "; ".join(problems).replace("Value error, ", "")
+        raise ValueError(f"[credentials.{name}] {text}. See docs/credential-sources.md.") from None
