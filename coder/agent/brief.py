@@ -17,7 +17,8 @@ from policies.schema import Policy
 from sandbox.guest.layout import FOLDER
 
 LISTED_ENTRIES = 60
-MAX_BYTES = 12_000  # beyond the issue, and a folder's own AGENTS.md
+# Beyond the issue and AGENTS.md. Twice as much finds the fix's place a little more often, and costs more than it saves.
+MAX_BYTES = 6500
 NOTES_BYTES = 2500
 NOTES = "agents.md"
 
@@ -28,7 +29,7 @@ def brief(issue: Issue, view: View, tree: str, policy: Policy) -> str:
     # A partial clone lacks some files. The model can still look for itself.
     with suppress(MissingObject, git.GitCommandError):
         notes = _notes(view, tree, "")
-        room = MAX_BYTES - _size([*facts, *notes])
+        room = MAX_BYTES - _size(facts)
         found = survey(view, tree, clues_in(issue.title, issue.text), room)
         notes = _notes(view, tree, posixpath.dirname(found.main_path))
     rest = "\n\n".join([*facts, *notes, *found.parts])

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from coder.agent.brief import MAX_BYTES, brief
+from coder.agent.brief import MAX_BYTES, NOTES_BYTES, brief
 from coder.code import file_ranking
 from coder.issues.issue import parse_issue
 from coder.proposal.objects import EMPTY_TREE, Entry, ObjectStore
@@ -93,7 +93,7 @@ def test_long_code_is_cut_to_exact_ranges_within_the_cap(view):
     body = "".join(f"    step_{n} = items[{n}]\n" for n in range(900))
     source = 'def cart_total(items):\n    """Sums.\n' + "    prose\n" * 90 + f'    """\n{body}    cents = 0\n{body}'
     text = brief_of(view, {f"cart{n}.py": source for n in range(9)} | {"AGENTS.md": "A rule.\n" * 900})
-    assert len(text.encode()) <= MAX_BYTES + len(REPORT) + 20
+    assert len(text.encode()) <= MAX_BYTES + NOTES_BYTES + len(REPORT) + 20
     assert "cents = 0" in text and "(cut; it ends at" in text and "`read` gives the rest" in text
     ranges = re.findall(r"^@@ (\d+)-(\d+)[^\n]*\n(.*?)\n(?=@@|```)", text, re.MULTILINE | re.DOTALL)
     assert ranges
