@@ -91,6 +91,11 @@ def _granted_paths(key: str, patterns: list[str]) -> Iterator[str]:
 def _grants(project: PolicyFile) -> Iterator[str]:
     yield from (f"commands.allow: {rule.prefix}" for rule in project.commands.allow)
     yield from (f"network.allow: {host}" for host in project.network.allow)
+    for key, names, user in (
+        ("setup.services", project.setup.services, "install steps"),
+        ("network.services", project.network.services, "code in the sandbox"),
+    ):
+        yield from (f"{key}: {name} ({user} can do there all that your login can)" for name in names)
 
 
 def _raised_limits(preset: Policy, policy: Policy) -> Iterator[str]:

@@ -127,6 +127,18 @@ def ceiling_allows_host(policy: "Policy", host: str, port: int) -> bool:
     return all(match_host(patterns, host, port) for patterns in policy.network.bounds)
 
 
+def service_name(name: str) -> str:
+    """Narrow enough that each name has a variable of its own. Raises ValueError."""
+    if not re.fullmatch(r"[a-z][a-z0-9-]{0,62}", name.lower()):
+        raise ValueError("give the NAME of a [credentials.NAME] table in the user's settings: letters, digits and -")
+    return name.lower()
+
+
+def service_variable(name: str) -> str:
+    """The variable that holds a granted service's address in a sandbox."""
+    return f"CODER_SERVICE_{name.upper().replace('-', '_')}"
+
+
 def address_kind(address: str) -> Literal["public", "private", "local"]:
     """Where an IP address leads, judged also by any IPv4 address inside it. Raises ValueError."""
     parsed = ip_address(address.partition("%")[0])

@@ -62,7 +62,9 @@ def load_policy(project_file: Path | None, ceiling: Mapping[str, object] | None 
             env=project.sandbox.env,
             **_limits("sandbox", preset, project, bound),
         ),
-        setup=Setup.model_validate(project.setup.model_dump()),
+        setup=Setup.model_validate(
+            project.setup.model_dump() | {"services": _among(project.setup.services, bound.network.services)}
+        ),
         services={name: Service.model_validate(table.model_dump()) for name, table in project.services.items()},
         paths=_paths(preset, project, bound),
         commands=Commands(
@@ -74,6 +76,7 @@ def load_policy(project_file: Path | None, ceiling: Mapping[str, object] | None 
         ),
         network=Network(
             allow=_unique(project.network.allow),
+            services=_among(project.network.services, bound.network.services),
             bounds=() if bound.network.allow is None else (tuple(bound.network.allow),),
         ),
         checks=_checks(project),
@@ -96,7 +99,11 @@ def tighten(frozen: Policy, newer: Policy) -> Policy:
     return Policy(
         preset=_stricter(frozen.preset, newer.preset),
         sandbox=frozen.sandbox.model_copy(update=lowest["sandbox"]),
-        setup=Setup(commands=frozen.setup.commands, network=setup_hosts),
+        setup=Setup(
+            commands=frozen.setup.commands,
+            network=setup_hosts,
+            services=_among(frozen.setup.services, newer.setup.services),
+        ),
         services=frozen.services,
         paths=frozen.paths.model_copy(update={"bounds": bounds}),
         commands=Commands(
@@ -108,11 +115,16 @@ def tighten(frozen: Policy, newer: Policy) -> Policy:
         ),
         network=Network(
             allow=keep_covered(frozen.network.allow, newer.network.allow),
+            services=_among(frozen.network.services, newer.network.services),
             bounds=_unique(frozen.network.bounds + newer.network.bounds),
         ),
         checks=frozen.checks,
         budget=frozen.budget.model_copy(update=lowest["budget"]),
     )
+
+
+def _among(names: Sequence[str], allowed: Sequence[str] | None) -> tuple[str, ...]:
+    return _unique([name for name in names if allowed is None or name in allowed])
 
 
 def _preset_data(name: str) -> dict[str, Any]:
@@ -196,6 +208,10 @@ def _allowed_by_both(frozen: Sequence[Rule], newer: Sequence[Rule]) -> tuple[Rul
     return _unique([*covered(frozen, newer), *covered(newer, dropped)])
 
 
+def _service_origins(key: str, wanted: list[str], granted: Sequence[str]) -> list[tuple[str, str, Sequence[str]]]:
+    return [(key, "project", granted), (key, "ceiling", [f"not {name}" for name in wanted if name not in granted])]
+
+
 def _origins(policy: Policy, preset: Policy, project: PolicyFile, bound: CeilingTable) -> Iterator[Origin]:
     name: str = preset.preset
     chooser = "project" if "extends" in project.model_fields_set else name
@@ -254,6 +270,8 @@ def _origins(policy: Policy, preset: Policy, project: PolicyFile, bound: Ceiling
         ("commands.deny", "ceiling", bound.commands.deny),
         ("network.allow", "project", project.network.allow),
         ("network.grantable", "ceiling", ceiling_hosts),
+        *_service_origins("setup.services", project.setup.services, policy.setup.services),
+        *_service_origins("network.services", project.network.services, policy.network.services),
     ]
     for key, source, entries in lists:
         yield from (Origin(key, entry if isinstance(entry, str) else entry.prefix, source) for entry in entries)

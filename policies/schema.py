@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from policies.gate import path_fault
 from policies.globs import parse_glob
-from policies.hosts import canonical_pattern, project_pattern
+from policies.hosts import canonical_pattern, project_pattern, service_name
 
 MIN_MEMORY = 16 * 2**20
 MAX_ENTRIES = 2000
@@ -99,6 +99,7 @@ _Line = Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_one
 _Script = Annotated[str, Field(min_length=1), AfterValidator(_no_nul)]
 _Globs = Annotated[list[Annotated[_Line, AfterValidator(_glob)]], Field(max_length=MAX_ENTRIES)]
 _Hosts = Annotated[list[Annotated[_Line, AfterValidator(project_pattern)]], Field(max_length=MAX_ENTRIES)]
+_ServiceNames = Annotated[list[Annotated[_Line, AfterValidator(service_name)]], Field(max_length=16)]
 _Image = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:/@-]*$", max_length=500)]
 _Text = Annotated[str, AfterValidator(_no_nul)]
 _Variables = dict[Annotated[str, AfterValidator(_variable_name)], _Text]
@@ -154,6 +155,7 @@ class SetupTable(Table):
 
     commands: list[_Script] | None = Field(None, description="Shell commands, in order. [] is none; absent detects.")
     network: _Hosts | None = Field(None, description="The hosts that set-up may reach. Absent is any named host.")
+    services: _ServiceNames = Field([], description="The user's [credentials.NAME] services that set-up may use.")
 
 
 class ServiceTable(Table):
@@ -223,6 +225,7 @@ class NetworkTable(Table):
     """The network while the agent works."""
 
     allow: _Hosts = Field([], description='Reachable hosts, such as "api.example.com" or "*.example.org:443".')
+    services: _ServiceNames = Field([], description="The user's [credentials.NAME] services that the agent may use.")
 
 
 class CheckTable(Table):
@@ -289,6 +292,7 @@ class HostLimitsTable(Table):
     allow: list[Annotated[_Line, AfterValidator(canonical_pattern)]] | None = Field(
         None, description="The only hosts that may ever be granted. Absent is any."
     )
+    services: _ServiceNames | None = Field(None, description="The only services that may be granted. Absent is any.")
 
 
 class CeilingTable(Table):
@@ -325,6 +329,7 @@ class Sandbox(Resolved):
 class Setup(Resolved):
     commands: tuple[str, ...] | None = None
     network: tuple[str, ...] | None = None
+    services: tuple[str, ...] = ()
 
 
 class Service(Resolved):
@@ -367,6 +372,7 @@ class Commands(Resolved):
 
 class Network(Resolved):
     allow: tuple[str, ...] = ()
+    services: tuple[str, ...] = ()
     bounds: tuple[tuple[str, ...], ...] = ()  # A host may be granted only if each of these lists matches it.
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from coder.errors import CoderError
+from coder.project.granted import localise
 from coder.project.network import Egress
 from coder.project.project import POLICY_FILE
 from coder.project.setup_network import setup_network
@@ -37,6 +38,7 @@ def prepare_environment(site: Site, tree: str, private_to: str | None = None) ->
             plan.env,
             bool(plan.manifests or plan.commands or plan.hooks) and policy.sandbox.env,
             *filter(None, [plan.hooks]),
+            *((granted.service.url, granted.port) for granted in site.granted(policy.setup.services)),
         ),
         image=policy.sandbox.image,
         dockerfile=policy.sandbox.dockerfile,
@@ -51,7 +53,7 @@ def prepare_environment(site: Site, tree: str, private_to: str | None = None) ->
         confinement=lambda: installer(site, plan, egress),
     )
     try:
-        with setup_network(site, "Set-up") as egress:
+        with setup_network(site, "Set-up", policy.setup.services) as egress:
             environment = site.environments.ensure(recipe, lambda snapshot: view.can_build_on(snapshot, tree))
     except SetupFailed as failure:
         raise CoderError(explain(failure, plan, detected=policy.setup.commands is None)) from failure
@@ -74,6 +76,8 @@ def installer(site: Site, plan: Plan, egress: Egress) -> Confinement:
     from coder.setup.indexes import index_settings
 
     env, files = index_settings()
+    granted = site.granted(egress.services)
+    files = {path: localise(content.decode(), granted).encode() for path, content in files.items()}
     confinement = site.confinement({**env, **plan.env}, egress)
     return replace(confinement, files={**confinement.files, **files, **installer_files()})
 

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from coder.errors import CoderError
 from coder.settings import Settings
 from policies.hosts import address_kind, ceiling_allows_host, match_host, parse_authority
 from policies.schema import Policy
@@ -29,8 +30,15 @@ class Egress:
     """
 
     def __init__(
-        self, policy: Policy, settings: Settings, granted: Callable[[], Sequence[str] | None], report: Report
+        self,
+        policy: Policy,
+        settings: Settings,
+        granted: Callable[[], Sequence[str] | None],
+        report: Report,
+        services: Sequence[str] | None = None,
     ) -> None:
+        self.services = policy.network.services if services is None else services
+        self.login_failure: CoderError | None = None  # of a granted service; the sandbox is not told
         self._policy = policy
         self._own_hosts = {name.lower().removesuffix("."): str(address) for name, address in settings.hosts.items()}
         self._granted = granted
@@ -66,9 +74,12 @@ class Egress:
                 raise self._refuse(subject, "deny", "it is a loopback or link-local address")
             if "private" in kinds and match == "wildcard":
                 raise self._refuse(subject, "ask", "it is a private address, which a wildcard does not grant")
+        self.note_use(subject)
+        return Destination(host, port, addresses)
+
+    def note_use(self, subject: str) -> None:
         with self._reporting:
             self._report(subject, "allow", "granted")
-        return Destination(host, port, addresses)
 
     def note(self, subject: str, refusal: str) -> None:
         self._refuse(subject[:300], "deny", refusal[:400])

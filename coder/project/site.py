@@ -1,13 +1,15 @@
 """What every sandbox of one task is made from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import docker
 
+from coder.credentials.client import Credentials
 from coder.home import state_folder
 from coder.journal.events import Judged
+from coder.project.granted import Granted, grant, localise, variables
 from coder.project.network import Egress
 from coder.project.proxy_settings import proxy_settings
 from coder.proposal.checkout import Checkout
@@ -27,6 +29,7 @@ class Site:
     policy: Policy
     settings: Settings
     progress: Callable[[str], None]
+    credentials: Credentials | None = None  # the task's; without a task, the site has its own
     setup_attempts: list[Judged] = field(default_factory=list)  # they wait here for a task to journal them
 
     @cached_property
@@ -37,6 +40,13 @@ class Site:
     def environments(self) -> Environments:
         return Environments(self.api, state_folder("locks"), self.progress, self.settings.base_image)
 
+    @cached_property
+    def _credentials(self) -> Credentials:
+        return self.credentials or Credentials(self.settings)
+
+    def granted(self, names: Sequence[str]) -> list[Granted]:
+        return grant(names, self.policy, self._credentials) if names else []
+
     def confinement(self, env: Mapping[str, str], egress: Egress | None) -> Confinement:
         """With no egress there is not even a proxy to ask. The policy's variables win over `env`."""
         limits = self.policy.sandbox
@@ -44,4 +54,10 @@ class Site:
         if egress is None:
             return offline
         proxy_env, files = proxy_settings()
-        return replace(offline, env={**proxy_env, **offline.env}, files=files, ports={PROXY_PORT: egress.serve})
+        ports = {PROXY_PORT: egress.serve}
+        if granted := self.granted(egress.services):
+            from coder.project.relay import Relay
+
+            ports |= {service.port: Relay(service, granted, self._credentials, egress).serve for service in granted}
+        env = variables(granted) | {name: localise(value, granted) for name, value in offline.env.items()}
+        return replace(offline, env=proxy_env | env, files=files, ports=ports)

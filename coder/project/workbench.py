@@ -24,6 +24,7 @@ class Workbench:
         self.site = site
         self.view = site.view
         self.base_tree = base_tree
+        site.granted(site.policy.network.services)  # a wrong name ends here too, before the long wait
         self.prepared = prepare_environment(site, setup_tree, None if setup_tree == base.commit_tree else task_id)
         self._services = Services(site)
         self._included = included_paths(site.checkout, site.view, base_tree, site.policy.paths.include)

@@ -1,4 +1,3 @@
-import base64
 import os
 import subprocess
 import sys
@@ -76,7 +75,6 @@ def test_without_a_keyring_the_vault_uses_a_private_file_and_says_so(vault, tmp_
     assert [path.stat().st_mode & 0o777 for path in tmp_path.rglob("*.json")] == [0o600]
     token = source(url="x", sandbox=True).fetch()
     assert token.secret == "planted" and "planted" not in repr(token)
-    assert source(username="me").fetch().secret == base64.b64encode(b"me:planted").decode()
     assert vault.delete("work") and vault.get("work") is None
 
 

@@ -34,7 +34,7 @@ class Options(BaseModel):
 class Source(Options, ABC):
     """Its fields are the keys of a [credentials.NAME] table."""
 
-    # If set, these headers present the token in place of the service's own. `{}` stands for the secret.
+    # If set, these headers present the token in place of the service's own. `{secret}` stands for the secret.
     headers: ClassVar[dict[str, str]] = {}
 
     _name: str = PrivateAttr()

@@ -1,6 +1,5 @@
 """Tokens that are at hand on this machine: stored, or printed by a command."""
 
-import base64
 import time
 from typing import Literal
 from urllib.parse import urlsplit
@@ -11,25 +10,17 @@ from coder.credentials.sources.base import Source, SourceError, Token
 from coder.credentials.sources.inputs import COMMAND_SECONDS, Argv, read_input, run_command
 
 
-def as_login(username: str | None, password: str) -> str:
-    """With a user name, the secret is what follows `Basic` in a header."""
-    return password if username is None else base64.b64encode(f"{username}:{password}".encode()).decode()
-
-
 class Stored(Source):
-    username: str | None = None
-
     def describe(self) -> str:
         return self._vault.where(self._name) or "nothing stored"
 
     def _obtain(self) -> Token:
-        return Token(as_login(self.username, read_input(None, self._name, self._vault)))
+        return Token(read_input(None, self._name, self._vault))
 
 
 class Command(Source):
     command: Argv
     format: Literal["plain", "git-credential"] | None = None
-    username: str | None = None
     lifetime: PositiveFloat | None = None
     timeout: PositiveFloat = COMMAND_SECONDS
 
@@ -59,4 +50,4 @@ class Command(Source):
                 raise SourceError(f"No password came from {self.describe()}. Log in with it first.", final=True)
             if (expiry := answer.get("password_expiry_utc", "")).isdecimal():
                 expires_at = float(expiry)
-        return Token(as_login(self.username, secret), expires_at)
+        return Token(secret, expires_at)

@@ -37,7 +37,7 @@ class OAuth(Source):
         return f"{what} at {urlsplit(self.token_url).netloc}"
 
     def _secret(self) -> str | None:
-        return self.client_secret and read_input(self.client_secret, self._name, self._vault)
+        return read_input(self.client_secret, self._name, self._vault) if self.client_secret else None
 
     def _client(self) -> tuple[dict[str, Any], tuple[str, str] | None]:
         """How the client identifies itself: form fields, or a Basic login (RFC 6749, 2.3.1)."""

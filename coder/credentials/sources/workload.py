@@ -31,7 +31,7 @@ class OpenAIIdentity(Source):
 
 
 class AnthropicIdentity(Source):
-    headers: ClassVar[dict[str, str]] = {"Authorization": "Bearer {}", "anthropic-beta": "oauth-2025-04-20"}
+    headers: ClassVar[dict[str, str]] = {"Authorization": "Bearer {secret}", "anthropic-beta": "oauth-2025-04-20"}
 
     identity_token: Input
     federation_rule_id: str
