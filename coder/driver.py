@@ -31,8 +31,9 @@ from coder.project.saving import save_grant
 from coder.project.site import Site
 from coder.project.workbench import Workbench
 from coder.proposal.checkout import Checkout
-from coder.proposal.start import find_base
+from coder.proposal.start import base_at, find_base
 from coder.proposal.view import View
+from coder.publishing.templates import read_templates
 from coder.resuming import Limits, present_policy, resume_events, with_limits
 from coder.settings import Settings, stop_confirming_writes
 from coder.task import STOPPED, Task, new_task_id, result_line, task_store
@@ -61,10 +62,21 @@ def mention_uncommitted(checkout: Checkout, view: LiveView) -> None:
         view.line("Your uncommitted changes are not part of it. --include-uncommitted starts from them.", "yellow")
 
 
+def require_pull_consent(task: Task, state: State, digest: str | None) -> None:
+    """A rebase or an import may have brought a head that the user has not consented to."""
+    if (pull := state.started.issue.pull) and (head := state.base.commit):
+        from coder.publishing.pulls import ProjectAtPull
+
+        task.require_base()
+        named = task.named_policy if task.named_policy and task.named_policy.exists() else None
+        ProjectAtPull.of(Project.open(task.checkout, named), pull, head).require_consent_to_setup(digest)
+
+
 def open_workbench(
     task: Task, state: State, policy: Policy, settings: Settings, progress: Callable[[str], None]
 ) -> Workbench:
     task.require_base()
+    require_pull_consent(task, state, None)
     files = View.of(task.checkout, task.store, state.base.tree, policy.paths)
     return Workbench(Site(task.checkout, files, policy, settings, progress), state.base, state.setup_tree, task.id)
 
@@ -83,9 +95,11 @@ def batch_exit_code(driver: "Driver", project: Project, issues: list[Issue], req
 
 
 class Driver:
-    def __init__(self, settings: Settings, json: bool) -> None:
+    def __init__(self, settings: Settings, json: bool, pr: bool = False, trust_setup: str | None = None) -> None:
         self._settings = settings
         self._json = json
+        self._pr = pr
+        self._trust_setup = trust_setup
         self.credentials = Credentials(settings)
         self.interrupted = False
 
@@ -98,6 +112,13 @@ class Driver:
         for model in filter(None, self._models):
             if policy.budget.usd is not None or self._settings.daily_usd is not None:
                 require_price(model)
+
+    def _check_delivery(self, checkout: Checkout, issue: Issue) -> None:
+        read_templates(self._settings)
+        if self._pr:
+            from coder.publishing.publication import check_publishable
+
+            check_publishable(checkout, self._settings, issue)
 
     def attempt(self, project: Project, issue: Issue, request: Request) -> int:
         """An issue that fails before its task exists still gets its line, and the batch goes on."""
@@ -113,6 +134,16 @@ class Driver:
             return explained[1]
 
     def _fix(self, task_id: str, project: Project, issue: Issue, request: Request) -> Task:
+        self._check_delivery(project.checkout, issue)
+        head = None
+        if issue.pull:
+            from coder.publishing.pulls import ProjectAtPull, fetch_head
+
+            if request.include_uncommitted:
+                raise UsageError(f"{issue.key} starts from the request's own head. Leave out --include-uncommitted.")
+            head = fetch_head(project.checkout, self._settings, issue)
+            project = ProjectAtPull.of(project, issue.pull, head)
+            project.require_consent_to_setup(self._trust_setup)
         checkout, policy = project.checkout, with_limits(project.policy, self._settings, request.limits, {})
         planner, flash = self._models
         role: Role = self._settings.routing.start if flash and not request.needs_plan else "planner"
@@ -124,7 +155,10 @@ class Driver:
                 view.line(f"{issue.key} from {issue.source}: {issue.title}", "bold")
                 store = task_store(task_id, checkout)
                 try:
-                    base = find_base(checkout, store, PathRules(policy.paths), request.include_uncommitted)
+                    rules = PathRules(policy.paths)
+                    base = (
+                        base_at(store, head) if head else find_base(checkout, store, rules, request.include_uncommitted)
+                    )
                     start = "your working tree" if request.include_uncommitted else f"commit {str(base.commit)[:12]}"
                     names = f"{flash.name} (flash) and {planner.name}" if flash else planner.name
                     view.line(f"Task {task_id}, from {start}, with {names}", "dim")
@@ -164,6 +198,9 @@ class Driver:
             raise UsageError(f"Task {task.id} is {state.status}. Start a new one with `coder fix`.")
         if answer and not state.question:
             raise UsageError(f"Task {task.id} waits for no answer. Leave out --answer.")
+        self._check_delivery(task.checkout, state.started.issue)
+        if state.status != "committed":
+            require_pull_consent(task, task.state, self._trust_setup)
         if message or state.status not in ("proposed", "no_change", "committed"):
             events = resume_events(task, self._settings, message, answer, unattended, limits)
             self._check_models(next(event.policy for event in events if isinstance(event, Resumed)))
@@ -178,6 +215,7 @@ class Driver:
 
     def retest(self, task: Task) -> None:
         task.stop_checking()
+        require_pull_consent(task, task.state, self._trust_setup)
         policy, view = present_policy(task), LiveView()
         with view.showing():
             retest(task, open_workbench(task, task.state, policy, self._settings, view.progress), view.activity)
@@ -185,12 +223,13 @@ class Driver:
     def review(self, task: Task) -> None:
         from coder.ui.review import review
 
+        self._check_delivery(task.checkout, task.state.started.issue)
         comment = None
         try:
-            comment = review(task, lambda: self.retest(task))
+            comment = review(task, lambda: self.retest(task), self._pr)
         except KeyboardInterrupt:
             self.interrupted = True
-            warn(f"\nThe proposal is kept. Come back with: coder review {task.id}")
+            warn(f"\nThe proposal is kept. Come back with: coder review {task.id}{' --pr' * self._pr}")
         finally:
             task.stop_checking()
             task.reload()
@@ -259,4 +298,4 @@ class Driver:
         else:
             from coder.ui.review import show_standing
 
-            show_standing(task)
+            show_standing(task, self._pr)

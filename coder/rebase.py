@@ -7,6 +7,7 @@ from coder.proposal.objects import leaf
 from coder.proposal.readmission import readmit
 from coder.proposal.start import Base, uncommitted_paths
 from coder.proposal.view import View
+from coder.settings import load_settings
 from coder.task import Task
 from coder.ui.text import one_line
 
@@ -18,7 +19,15 @@ def _target(task: Task) -> tuple[str | None, str | None]:
     return (tip, branch) if tip else task.checkout.head()
 
 
+def _pull_head(task: Task) -> tuple[str, None]:
+    from coder.publishing.pulls import fetch_head
+
+    return fetch_head(task.checkout, load_settings(), task.state.started.issue, latest=True), None
+
+
 def moved_base(task: Task) -> str | None:
+    if task.state.started.issue.pull:  # its base has nothing to do with HEAD
+        return None
     commit, branch = _target(task)
     base = task.state.base
     if not commit or commit == base.commit:
@@ -44,7 +53,7 @@ def rebase(task: Task) -> None:
     state = task.state
     if state.status in ("committed", "discarded"):
         raise CoderError(f"Task {task.id} is {state.status}, so it has no draft to rebase. `coder list` shows others.")
-    commit, branch = _target(task)
+    commit, branch = _pull_head(task) if state.started.issue.pull else _target(task)
     if not commit or commit == state.base.commit:
         return
     task.stop_checking()

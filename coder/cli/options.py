@@ -18,6 +18,10 @@ Json = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
 Unattended = Annotated[
     bool, Option("--draft", help="Run unattended up to a proposal: allow draft writes, refuse whatever else would ask.")
 ]
+PullRequest = Annotated[bool, Option("--pr", help="On approval, also push and open a draft pull request.")]
+TrustSetup = Annotated[
+    str | None, Option(metavar="D", help="Consent to a pull request's own set-up, by the digest that was shown.")
+]
 MaxSteps = Annotated[int | None, Option(min=1, metavar="N", help="Budget of model requests.")]
 MaxToolCalls = Annotated[int | None, Option(min=1, metavar="N", help="Budget of tool calls.")]
 MaxTokens = Annotated[int | None, Option(min=1, metavar="N", help="Budget of input and output tokens.")]

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from coder.cli.options import Json, TaskName
-from coder.errors import CoderError
+from coder.cli.options import Json, PullRequest, TaskName
+from coder.errors import CoderError, UsageError
 from coder.ui.text import one_line, say
 
 if TYPE_CHECKING:
@@ -60,15 +60,27 @@ def approve(
     task: TaskName = None,
     unverified: Annotated[bool, Option("--unverified", help="Commit although the tests did not verify it.")] = False,
     apply: Annotated[bool, Option("--apply", help="Merge it into your working tree, and commit nothing.")] = False,
+    pr: PullRequest = False,
+    json: Json = False,
 ) -> None:
     """Commit exactly the change with this digest to a new branch."""
     from coder import approval
     from coder.rebase import moved_base
 
+    if pr and apply:
+        raise UsageError("--pr pushes a commit, and --apply makes none. Give one of them.")
     with open_task(task, lock=True) as found:
         repeated = found.state.applied
-        approval.approve(found, digest, unverified=unverified, apply=apply)
-    if apply and repeated:
+        if pr:
+            from coder.publishing.publication import Publication
+            from coder.settings import load_settings
+
+            Publication(found, load_settings()).approve(digest, unverified=unverified)
+        else:
+            approval.approve(found, digest, unverified=unverified, apply=apply)
+    if json:
+        print(jsonlib.dumps(found.result()))
+    elif apply and repeated:
         say(f"Task {found.id} was applied before, so nothing was changed. `coder diff {found.id}` prints its patch.")
     elif apply:
         say("Applied the change to your working tree. Nothing is staged or committed.")
@@ -76,6 +88,8 @@ def approve(
         say(f"Committed {delivery.commit} on {delivery.branch}.")
         if moved := moved_base(found):
             say(f"{moved} The commit is exactly what you approved, on the old base.")
+        if (pushed := found.state.pushed) and (published := found.state.published):
+            say(f"Pushed to {pushed.branch}: {published.url}")
 
 
 def discard(task: TaskName = None) -> None:

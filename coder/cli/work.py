@@ -15,7 +15,9 @@ from coder.cli.options import (
     MaxToolCalls,
     MaxUsd,
     PolicyFile,
+    PullRequest,
     TaskName,
+    TrustSetup,
     Unattended,
 )
 from coder.cli.tasks import open_task
@@ -37,13 +39,15 @@ def given(**flags: float | None) -> dict[str, float]:
 def fix(
     references: Annotated[
         list[str] | None,
-        Argument(metavar="[REF]...", help="ISSUE-317 or 317 (in issues/ or .coder/issues/), a file, or - for stdin."),
+        Argument(metavar="[REF]...", help="ISSUE-317, 317, ENG-42, an issue's or pull request's URL, a file, or -."),
     ] = None,
     message: Annotated[str | None, Option("-m", "--message", metavar="TEXT", help="The report itself.")] = None,
     draft: Unattended = False,
     plan: Annotated[bool, Option("--plan", help="Approve or edit a plan before any write.")] = False,
     json: Json = False,
+    pr: PullRequest = False,
     policy: PolicyFile = None,
+    trust_setup: TrustSetup = None,
     include_uncommitted: IncludeUncommitted = False,
     max_steps: MaxSteps = None,
     max_tool_calls: MaxToolCalls = None,
@@ -59,8 +63,10 @@ def fix(
 
     if bool(references) == (message is not None):
         raise UsageError('Name an issue, as in `coder fix ISSUE-317`, or describe it with -m "TEXT", but not both.')
+    if pr and include_uncommitted:
+        raise UsageError("--pr would publish your uncommitted work unseen. Commit and push it, or leave out one flag.")
     project = Project.open(Checkout.find(Path.cwd()), policy)
-    driver = Driver(project.settings, json)
+    driver = Driver(project.settings, json, pr, trust_setup)
     issues = read_issues(references or [], message, project.checkout, project.settings, driver.credentials)
     limits = given(steps=max_steps, tool_calls=max_tool_calls, tokens=max_tokens, minutes=max_minutes, usd=max_usd)
     raise Exit(batch_exit_code(driver, project, issues, Request(draft, include_uncommitted, limits, plan)))
@@ -77,6 +83,8 @@ def resume(
     ] = False,
     draft: Unattended = False,
     json: Json = False,
+    pr: PullRequest = False,
+    trust_setup: TrustSetup = None,
     max_steps: MaxSteps = None,
     max_tool_calls: MaxToolCalls = None,
     max_tokens: MaxTokens = None,
@@ -93,14 +101,13 @@ def resume(
             from coder.rebase import rebase as move_onto_tip
 
             move_onto_tip(found)
-        Driver(load_settings(), json).resume(found, message, answer and answer.value, draft, limits)
+        Driver(load_settings(), json, pr, trust_setup).resume(found, message, answer and answer.value, draft, limits)
         raise Exit(found.exit_code)
 
 
-def review(task: TaskName = None) -> None:
+def review(task: TaskName = None, pr: PullRequest = False) -> None:
     """Show a task's evidence and diff, and decide on it."""
-    from coder.ui.review import print_lines, show_change
-    from coder.ui.summary import next_steps
+    from coder.ui.review import print_ending, show_change
     from coder.ui.text import can_review
 
     with open_task(task, lock=can_review()) as found:
@@ -108,7 +115,7 @@ def review(task: TaskName = None) -> None:
             from coder.driver import Driver
             from coder.settings import load_settings
 
-            Driver(load_settings(), json=False).review(found)
+            Driver(load_settings(), json=False, pr=pr).review(found)
         else:
             show_change(found)
-            print_lines(next_steps(found))
+            print_ending(found, pr)

@@ -80,8 +80,9 @@ def branch_names(wanted: str, existing: Collection[str]) -> Iterator[str]:
     return itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
 
 
-def local_branches(checkout: Checkout) -> list[str]:
-    return str(checkout.git.for_each_ref("--format=%(refname:lstrip=2)", "refs/heads")).split("\n")
+def local_branches(checkout: Checkout) -> dict[str, str]:
+    listed = checkout.git.for_each_ref("--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
+    return dict(line.split(" ") for line in listed.split("\n") if line)
 
 
 def make_branch(checkout: Checkout, wanted: str, commit: str) -> str:

@@ -27,6 +27,13 @@ def find_base(checkout: Checkout, store: ObjectStore, rules: PathRules, include_
     return Base(commit=commit, commit_tree=commit_tree, tree=tree, branch=branch)
 
 
+def base_at(store: ObjectStore, commit: str) -> Base:
+    """A commit that no branch of the user's need hold."""
+    tree = store.tree_of(commit)
+    store.keep(tree, tree)
+    return Base(commit=commit, commit_tree=tree, tree=tree, branch=None)
+
+
 def uncommitted_paths(checkout: Checkout) -> list[str]:
     status = checkout.git.status(
         "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty"

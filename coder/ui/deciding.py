@@ -11,16 +11,22 @@ from coder.rebase import moved_base, rebase
 from coder.task import Task
 from coder.ui.choices import Choices
 from coder.ui.evidence import evidence
+from coder.ui.review import print_lines
 from coder.ui.review_screen import Decision, ReviewScreen, Standing
+from coder.ui.summary import next_steps
 from coder.ui.text import Line, count, one_line, say, visible
 
 
 class Review:
-    def __init__(self, task: Task, retest: Callable[[], None]) -> None:
+    def __init__(self, task: Task, retest: Callable[[], None], pr: bool = False) -> None:
         self._task = task
         self._retest = retest
         self._standing = Standing()
         self._choices = Choices(task)
+        if pr:
+            from coder.ui.outgoing import Outgoing
+
+            self._standing.outgoing = Outgoing(task)
 
     def run(self) -> str | None:
         """Returns a comment if the user sends the agent back to work."""
@@ -40,6 +46,8 @@ class Review:
                 return decision.comment or None
             with self._noting_failure():
                 self._carry_out(decision)
+            if self._standing.outgoing and self._task.state.status not in ("committed", "discarded"):
+                self._standing.outgoing.look_again()
         return None
 
     def record(self) -> Iterator[Line]:
@@ -62,10 +70,13 @@ class Review:
     def _carry_out(self, decision: Decision) -> None:
         task = self._task
         match decision.action:
-            case "commit" | "apply":
+            case "commit" | "apply" | "push":
                 on_screen = digest(task.state.base.commit, self._choices.selection.tree())
                 task.stop_checking()
-                approve(task, on_screen, unverified=decision.unverified, apply=decision.action == "apply")
+                if outgoing := self._standing.outgoing:
+                    outgoing.approve(on_screen, decision.unverified)
+                else:
+                    approve(task, on_screen, unverified=decision.unverified, apply=decision.action == "apply")
             case "test":
                 self._test()
             case "wait":
@@ -105,5 +116,8 @@ class Review:
             yield
         except Exception as error:
             if not (explained := explain(error)):
+                raise
+            if self._task.state.publishing:  # the screen does not open again
+                print_lines(next_steps(self._task))
                 raise
             self._standing.notice = visible(explained[0]), "bold red"

@@ -18,11 +18,21 @@ def print_patch(patch: bytes) -> None:
     output.print(render_patch(patch, styled=output.color_system is not None))
 
 
-def show_standing(task: Task) -> None:
+def print_ending(task: Task, pr: bool) -> None:
+    """The next steps, after what an approval with --pr would publish."""
+    state = task.state
+    if pr and state.has_changes and state.status not in ("discarded", "waiting") and not state.published:
+        from coder.ui.outgoing import Outgoing
+
+        print_lines(Outgoing(task).lines())
+    print_lines(next_steps(task, pr))
+
+
+def show_standing(task: Task, pr: bool = False) -> None:
     print_lines([("", ""), *describe(task)])
     if task.state.status == "waiting" and (patch := task.held_patch()):
         print_patch(patch)
-    print_lines(next_steps(task))
+    print_ending(task, pr)
 
 
 def show_change(task: Task) -> None:
@@ -31,13 +41,13 @@ def show_change(task: Task) -> None:
         print_patch(task.store.readable_patch(task.state.base.tree, task.state.tree))
 
 
-def review(task: Task, retest: Callable[[], None]) -> str | None:
+def review(task: Task, retest: Callable[[], None], pr: bool) -> str | None:
     """Returns a comment if the user sends the agent back to work."""
     from coder.ui.deciding import Review
 
     task.observer = lambda _: None  # nothing may print over the screen
-    opened = Review(task, retest)
+    opened = Review(task, retest, pr)
     comment = opened.run()
     task.stop_checking()
-    print_lines([("", ""), *opened.record(), *(() if comment else next_steps(task))])
+    print_lines([("", ""), *opened.record(), *(() if comment else next_steps(task, pr))])
     return comment

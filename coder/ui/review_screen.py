@@ -1,12 +1,13 @@
 """The review's screen. It only makes choices: whatever else the user asks for, it closes with as a decision."""
 
 import os
+import re
 import signal
 import sys
 import termios
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from rich.text import Text
 from textual import events
@@ -23,7 +24,11 @@ from coder.ui.review_rows import CodeRow, Row, diff_rows, listed_row
 from coder.ui.summary import cost, heading, uncommitted_work
 from coder.ui.text import Line, count, one_line, visible
 
-Action = Literal["commit", "apply", "test", "wait", "edit", "reword", "comment", "rebase", "discard", "quit"]
+if TYPE_CHECKING:
+    from coder.ui.outgoing import Outgoing
+
+Approval = Literal["commit", "apply", "push"]
+Action = Literal[Approval, "test", "wait", "edit", "reword", "comment", "rebase", "discard", "quit"]
 
 KEYS = (
     "space accept/reject|f whole file|n/p hunk|]/[ file|e edit|t test|? keys",
@@ -38,6 +43,7 @@ ALL_KEYS = (
     "a commit to a new branch|w apply to the working tree",
     "d discard|q quit for now, keeping your choices|? fewer keys",
 )
+APPROVAL_KEYS = re.compile(r"^a commit.*working tree")
 COMMENT_KEYS = ("enter", "backspace", "escape", "ctrl+c", "ctrl+q")
 UNTESTED = "NOT TESTED: you changed what is accepted. Press t to test it.", "bold yellow"
 NOTHING = "Everything is rejected. Take something back, comment or discard.", "bold yellow"
@@ -60,6 +66,7 @@ class Standing:
     place: int | None = None
     moved_base: str | None = None
     tried_tree: str | None = None  # its test was attempted, so an approval need not wait for another
+    outgoing: "Outgoing | None" = None  # with --pr
 
 
 def key_line(keys: str) -> Text:
@@ -179,7 +186,7 @@ class ReviewScreen(App[Decision]):
                 page.jump(lambda other: other.kind == kind and other.file is row.file, step)
 
     def _act(self, key: str) -> None:
-        row = self.page.row
+        row, outgoing = self.page.row, self._standing.outgoing
         match key:
             case " " | "f" | "e" if not row.file:
                 self._show(("Move to a file or a hunk first: n goes to the next one.", "yellow"))
@@ -193,6 +200,12 @@ class ReviewScreen(App[Decision]):
                 self._show(NOTHING)
             case "t":
                 self.exit(Decision("test"))
+            case "w" if outgoing:
+                self._show(("With --pr the change is pushed. To apply it instead, review without --pr.", "yellow"))
+            case "a" if outgoing and outgoing.obstacle:
+                self._show((outgoing.obstacle, "bold red"))
+            case "a" if outgoing:
+                self._approve("push")
             case "a" | "w":
                 self._approve("commit" if key == "a" else "apply")
             case "c":
@@ -219,7 +232,7 @@ class ReviewScreen(App[Decision]):
             self.page.update_overview()
             self._show()
 
-    def _approve(self, action: Literal["commit", "apply"]) -> None:
+    def _approve(self, action: Approval) -> None:
         state = self._task_state
         anyway = Decision(action, unverified=True)
         if self._choices.unsaved or not (state.evidence or self._checking or self._standing.tried_tree == state.tree):
@@ -230,6 +243,9 @@ class ReviewScreen(App[Decision]):
         elif state.doubt or (state.evidence and state.evidence.pending):
             question = f"This change is not verified: {state.doubt or 'some checks did not finish'}."
             self._ask(one_line(question, 300), f"y {action} it unverified", y=anyway)
+        elif (outgoing := self._standing.outgoing) and outgoing.destination:
+            question = f"Commit this change and push it to {outgoing.destination.branch}?"
+            self._ask(one_line(question), "y push it", y=Decision(action))
         elif action == "apply":
             self._ask("Merge this change into your working tree?", "y apply it", y=Decision(action))
         else:
@@ -268,6 +284,8 @@ class ReviewScreen(App[Decision]):
         bar.update(Text.assemble(notice))
         bar.display = bool(notice[0])
         lines = [keys] if keys else ALL_KEYS if self._all_keys else KEYS
+        if self._standing.outgoing:
+            lines = [APPROVAL_KEYS.sub("a commit and push", line) for line in lines]
         self.query_one("#keys", Static).update(Text("\n").join(map(key_line, lines)))
 
     def _checks_run(self) -> bool:
@@ -301,9 +319,11 @@ class ReviewScreen(App[Decision]):
         if self._standing.moved_base:
             yield f"{one_line(self._standing.moved_base)} Press r to rebase and test again.", "yellow"
         subject, *body = visible(commit_message(task)).strip().split("\n")
-        yield f"Commit message (m edits it): {subject}", "dim"
-        if task.state.commit_message:
-            yield from ((f"  {line}", "dim") for line in body if line)
+        if self._standing.outgoing:
+            yield from self._standing.outgoing.lines()
+        else:
+            yield f"Commit message (m edits it): {subject}", "dim"
+            yield from ((f"  {line}", "dim") for line in body if line and task.state.commit_message)
         yield "", ""
         rejected = sum(len(file.rejected) for file in files)
         yield count(len(files), "file") + f", {count(rejected, 'part')} rejected" * bool(rejected), "bold"

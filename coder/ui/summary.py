@@ -92,9 +92,16 @@ def files(task: Task, every_file: bool) -> Iterator[Line]:
         yield f"  and {len(changes) - len(shown)} more", ""
 
 
-def next_steps(task: Task) -> Iterator[Line]:
-    state, name = task.state, task.id
-    if state.applied:
+def next_steps(task: Task, pr: bool = False) -> Iterator[Line]:
+    state, name, flag = task.state, task.id, " --pr" * pr
+    approve = f"coder approve {name} --digest {task.digest}{' --unverified' * bool(state.doubt)}"
+    if state.published:
+        yield one_line(f"The change is in {state.published.url}"), "cyan"
+    elif state.publishing:
+        yield f"It is committed, and its pull request is unfinished. Go on with: {approve} --pr", "yellow"
+    elif pr and state.status == "committed":
+        yield f"Push it with: {approve} --pr", "cyan"
+    elif state.applied:
         yield "The change is in your working tree, not committed. To see it: git status", "cyan"
     elif state.delivery:
         yield f"Your checkout is unchanged. To get the commit: git merge {state.delivery.branch}", "cyan"
@@ -103,9 +110,9 @@ def next_steps(task: Task) -> Iterator[Line]:
         if question.reason:
             yield one_line(question.reason), ""
         answer = '-m "ANSWER"' if question.topic == "ask" else "--answer yes|no|all"
-        yield f"Answer with: coder resume {name} {answer}", "cyan"
+        yield f"Answer with: coder resume {name} {answer}{flag}", "cyan"
     elif state.status in ("stopped", "failed", "running", "waiting"):
-        yield f"The draft is kept. Go on with: coder resume {name}", "cyan"
+        yield f"The draft is kept. Go on with: coder resume {name}{flag}", "cyan"
     if state.has_changes and state.status not in ("committed", "discarded", "waiting"):
-        yield f"Review with:  coder review {name}", "cyan"
-        yield f"Approve with: coder approve {name} --digest {task.digest}{' --unverified' * bool(state.doubt)}", "cyan"
+        yield f"Review with:  coder review {name}{flag}", "cyan"
+        yield f"Approve with: {approve}{flag}", "cyan"

@@ -22,7 +22,7 @@ def as_user(project):
     return mock.patch.dict(os.environ, project.env, clear=True)
 
 
-def propose(project, files, include_uncommitted=False, policy=None, task_id=None):
+def propose(project, files, include_uncommitted=False, policy=None, task_id=None, issue=None, summary=None):
     """Each of `files` is text, (mode, bytes), or None to delete it."""
     with as_user(project):
         policy, task_id, checkout = policy or Policy(), task_id or new_task_id(), Checkout.find(project.root)
@@ -40,7 +40,7 @@ def propose(project, files, include_uncommitted=False, policy=None, task_id=None
             root=str(checkout.root),
             git_dir=str(checkout.git_dir),
             base=base,
-            issue=parse_issue(b"add subtracts", "ISSUE-317.md", "ISSUE-317"),
+            issue=issue or parse_issue(b"add subtracts", "ISSUE-317.md", "ISSUE-317"),
             policy=policy,
             policy_file=None,
             unattended=True,
@@ -54,7 +54,7 @@ def propose(project, files, include_uncommitted=False, policy=None, task_id=None
         task.record(
             Revised(by="user", checkpoint=Checkpoint(tree=tree), reason="Edited."),
             Verified(evidence=Evidence(tree=tree, checks=(check,))),
-            Proposed(summary="Add, as the name says.", test_command="pytest"),
+            Proposed(summary=summary or "Add, as the name says.", test_command="pytest"),
         )
         task.store.close()
         return task

@@ -1,0 +1,22 @@
+"""Which of a checkout's remotes a request goes to, and which takes its branch."""
+
+from coder.errors import UsageError
+from coder.issues.forge import Forge, find_forges
+from coder.issues.issue import Issue
+from coder.issues.sites import how_to_name, path_under
+from coder.proposal.checkout import Checkout
+from coder.settings import Settings
+
+
+def forges_for(checkout: Checkout, settings: Settings, issue: Issue) -> tuple[Forge, Forge]:
+    """The project that gets the request, and the one that gets the branch: `origin`, in a clone of a fork."""
+    forges = find_forges(checkout, settings)
+    homes = [forge for forge in forges if issue.url and path_under(issue.url, forge.web_url)]
+    if issue.pull and not homes:
+        raise UsageError(f"No remote of this clone leads to {issue.url}. Add one with `git remote add`.")
+    if not forges:
+        advice = how_to_name("git.example.com", '"github"  # or "gitlab"')
+        raise UsageError(f"--pr needs a git remote on GitHub or GitLab. Add one, or name your own server. {advice}")
+    forge = (homes or forges)[0]
+    origins = (other for other in forges if other.remote == "origin" and other.host == forge.host)
+    return forge, forge if issue.pull else next(origins, forge)
