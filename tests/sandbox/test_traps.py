@@ -41,6 +41,7 @@ def test_the_container_does_not_outlive_a_killed_owner(lab, environment, options
 
 def test_never_started_containers_are_swept_once_their_owner_is_dead(lab, environment):
     with doomed_owner("launch", lab, environment) as owner:
+        eventually(lambda: len(made_by(lab.api, owner)) == 4)  # two containers and two volumes
         held = made_by(lab.api, owner)
         sweep(lab.api)
         assert made_by(lab.api, owner) == held != set()
