@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 from urllib.parse import urljoin
 
@@ -19,7 +20,6 @@ from coder.ui.text import count, one_line
 MAX_REPLY = 16 << 20
 MAX_PAGES = 30
 MAX_REDIRECTS = 3
-TIMEOUT = 30
 
 
 class TrackerError(CoderError):
@@ -37,22 +37,22 @@ class NotFound(TrackerError, UsageError):
 class Api:
     """Paths start with a slash and lie under the service's address. `subject` names what is asked for in messages."""
 
-    def __init__(self, credentials: Credentials, service: Service, subject: str) -> None:
-        self.credentials, self.service, self.subject = credentials, service, subject
+    def __init__(self, credentials: Credentials, service: Service, subject: str, anonymous: bool = False) -> None:
+        self.credentials, self.service, self.subject, self.anonymous = credentials, service, subject, anonymous
 
-    def at(self, url: str) -> "Api":
-        """Another address that the same token belongs to."""
-        return Api(self.credentials, replace(self.service, url=url), self.subject)
+    def at(self, url: str, anonymous: bool = False) -> "Api":
+        """Another address, which gets the same token unless `anonymous`."""
+        return Api(self.credentials, replace(self.service, url=url), self.subject, anonymous)
 
-    @property
+    @cached_property
     def has_token(self) -> bool:
         return self.credentials.has_secret(self.service)
 
     def send(self, method: str, path: str, limit: int = MAX_REPLY, **options: Any) -> httpx.Response:
         """One request, whatever its status."""
-        client = self.credentials.client(self.service)
+        client = self.credentials.client(self.service, "" if self.anonymous else None)
         try:
-            with client.stream(method, path, timeout=TIMEOUT, **options) as reply:
+            with client, client.stream(method, path, **options) as reply:
                 body = bytearray()
                 for chunk in reply.iter_bytes():
                     body += chunk
@@ -72,7 +72,8 @@ class Api:
         reply = self.send(method, path, **options)
         for _ in range(MAX_REDIRECTS):
             if method == "GET" and reply.has_redirect_location and (moved := self._own(reply.headers["location"])):
-                reply = self.send(method, moved, **options | {"params": None})
+                options.pop("params", None)
+                reply = self.send(method, moved, **options)
         if not reply.is_success:
             raise self.failure(reply)
         return reply

@@ -4,6 +4,7 @@ import re
 
 from coder.errors import UsageError
 from coder.frozen import Frozen
+from coder.issues.cleaning import as_shown
 
 MAX_BYTES = 256 << 10
 
@@ -36,11 +37,12 @@ def slug(text: str) -> str:
 def parse_issue(data: bytes, source: str, key: str | None = None) -> Issue:
     if len(data) > MAX_BYTES:
         raise UsageError(f"The report in {source} is over {MAX_BYTES >> 10} KiB. Cut it to what describes the bug.")
-    text = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
+    text = data.decode("utf-8-sig", errors="replace")
     if "\0" in text:
         raise UsageError(f"The report in {source} is not UTF-8 text. Save it as UTF-8.")
-    if not text:
-        raise UsageError(f"The report in {source} is empty. Describe the bug in it.")
+    # What the user typed holds nothing that they did not mean.
+    if not (text := text.replace("\r\n", "\n").strip() if source == "-m" else as_shown(text)):
+        raise UsageError(f"The report in {source} is empty, hidden comments aside. Describe the bug in it.")
     front_matter = re.match(r"---\n(.*?)\n---\n+", text, re.DOTALL)
     named = front_matter and re.search(r"^title:[ \t]*[\"']?(.+?)[\"']?$", front_matter[1], re.MULTILINE)
     first_line = text[front_matter.end() if front_matter else 0 :].partition("\n")[0]

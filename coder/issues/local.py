@@ -1,5 +1,6 @@
 """Reports in the repository, in a file, or on standard input."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -12,15 +13,25 @@ SUFFIXES = (".md", ".markdown", ".txt", "")
 
 
 def find_issue(reference: str, root: Path) -> Issue:
+    if issue := find_local(reference, root):
+        return issue
+    raise UsageError(not_here(reference, root))
+
+
+def find_local(reference: str, root: Path) -> Issue | None:
     if reference == "-":
         return parse_issue(sys.stdin.buffer.read(MAX_BYTES + 1), "standard input")
     if issue := find_report(reference, root):
         return issue
-    if Path(reference).exists() and not Path(reference).is_dir():
+    if os.path.exists(reference) and not os.path.isdir(reference):
         return read_issue(Path(reference), reference)
+    return None
+
+
+def not_here(reference: str, root: Path) -> str:
     reports = list_reports(root)
     known = f" Reports here: {', '.join(path.stem for path in reports[:10])}." if reports else ""
-    raise UsageError(
+    return (
         f"No report `{reference}` in issues/ or .coder/issues/, and no such file.{known}\n"
         'Save it as issues/NAME.md, give a file, or describe the bug with -m "TEXT".'
     )

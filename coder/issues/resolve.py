@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from coder.credentials.client import Credentials
+from coder.errors import UsageError
 from coder.issues.issue import Issue, parse_issue
-from coder.issues.local import find_issue
+from coder.issues.local import find_local, not_here
 from coder.proposal.checkout import Checkout
-from coder.settings import Settings
+from coder.settings import Settings, load_settings
 
 
 def read_issues(
@@ -17,9 +18,28 @@ def read_issues(
 ) -> list[Issue]:
     if message is not None:
         return [parse_issue(os.fsencode(message), "-m")]
-    issues = [find_issue(reference, checkout.root) for reference in dict.fromkeys(references)]
+    local = {reference: find_local(reference, checkout.root) for reference in dict.fromkeys(references)}
     if "-" in references and sys.stderr.isatty():
         # The report used up standard input, and the questions need the keyboard.
         with suppress(OSError):
             sys.stdin = open("/dev/tty")  # noqa: SIM115
-    return issues
+    issues = [issue or _from_tracker(reference, checkout, settings, credentials) for reference, issue in local.items()]
+    return list({issue.source: issue for issue in issues}.values())
+
+
+def _from_tracker(reference: str, checkout: Checkout, settings: Settings, credentials: Credentials) -> Issue:
+    from coder.issues.references import UnknownKey, locate
+
+    target = locate(reference, checkout, settings)
+    if isinstance(target, UnknownKey):
+        # The login for an earlier reference may have saved its tracker.
+        target = locate(reference, checkout, settings := load_settings())
+    if target is None:
+        raise UsageError(not_here(reference, checkout.root))
+    if isinstance(target, UnknownKey):
+        from coder.issues.login import read_after_login
+
+        return read_after_login(target.key, checkout, settings, credentials)
+    from coder.issues.trackers import fetch
+
+    return fetch(target, credentials).as_issue()

@@ -16,7 +16,6 @@ from coder.home import settings_file
 from coder.settings import Settings
 
 Kind = Literal["github", "gitlab", "jira", "linear"]
-LABELS: dict[Kind, str] = {"github": "GitHub", "gitlab": "GitLab", "jira": "Jira", "linear": "Linear"}
 GITHUB, GITLAB, LINEAR = "https://github.com", "https://gitlab.com", "https://linear.app"
 GITHUB_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 ENTERPRISE_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
@@ -130,7 +129,7 @@ def _from_environment() -> Iterator[Site]:
     yield site("gitlab", GITLAB, None)
 
 
-def _from_settings(name: str, table: object) -> Site:
+def site_from_table(name: str, table: object) -> Site:
     where = f'{settings_file()}: [trackers."{name}"]'
     if not isinstance(table, dict) or any(isinstance(value, dict) for value in table.values()):
         raise UsageError(f'{where} is not a tracker. Put the host in quotes, as in [trackers."git.example.com"].')
@@ -158,7 +157,7 @@ def known_sites(settings: Settings) -> list[Site]:
     implied = list(_from_environment())
     sites = []
     for name, table in settings.trackers.items():
-        site = _from_settings(name, table)
+        site = site_from_table(name, table)
         same = [other for other in implied if (other.kind, other.url) == (site.kind, site.url)]
         inherited = tuple(variable for other in same for variable in other.variables)
         sites.append(replace(site, variables=site.variables or inherited))

@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+from coder.credentials.client import Credentials
 from coder.errors import UsageError
 from coder.issues.issue import Issue
 from coder.issues.local import find_report
+from coder.proposal.checkout import Checkout
 from coder.proposal.view import View
+from coder.settings import load_settings
 from coder.tools.base import Text, Tool, ToolError
 
 
@@ -19,12 +22,29 @@ class ReadIssue(Tool):
     def label(self) -> str:
         return self.reference
 
-    def look_up(self, own: Issue, root: Path, view: View) -> str:
-        """Unlike the user, the model cannot name just any file."""
+    def look_up(self, own: Issue, root: Path, view: View, credentials: Credentials | None = None) -> str:
+        """Unlike the user, the model cannot name just any file, nor an issue of another project."""
+        if self.reference.lower() in ("", own.key.lower()):
+            return own.text
         try:
-            issue = own if self.reference.lower() in ("", own.key.lower()) else find_report(self.reference, root)
+            issue = find_report(self.reference, root)
         except UsageError as error:
             raise ToolError(str(error)) from error
-        if issue is None or (issue is not own and not view.shows(issue.source)):
-            raise ToolError(f"There is no issue `{self.reference}`.")
-        return issue.text
+        if issue and view.shows(issue.source):
+            return issue.text
+        if own.url and credentials and (issue := self._from_tracker(own.url, root, credentials)):
+            return issue.text
+        raise ToolError(f"There is no issue `{self.reference}` that you may read.")
+
+    def _from_tracker(self, own_url: str, root: Path, credentials: Credentials) -> Issue | None:
+        """The messages for the user speak of logins and settings, so the model gets none of them."""
+        from coder.issues.api import TrackerError
+        from coder.issues.trackers import read_neighbour
+
+        try:
+            # Read anew, since a login at the start of this task may have saved the tracker.
+            return read_neighbour(self.reference.strip(), own_url, Checkout.find(root), load_settings(), credentials)
+        except UsageError:
+            return None
+        except TrackerError as error:
+            raise ToolError("The tracker cannot give that issue now. Go on without it.") from error

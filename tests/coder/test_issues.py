@@ -52,3 +52,49 @@ def test_a_missing_ambiguous_or_linked_report_is_refused(tmp_path):
     for reference, cause in (("1", "could be"), ("2", "link"), ("3", "No report")):
         with pytest.raises(UsageError, match=cause):
             find_issue(reference, root)
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        "<!-- HIDDEN -->",
+        "word <!-- HIDDEN\nHIDDEN --> word",
+        "<!--\n```\nHIDDEN\n```\n-->",
+        "<!-- never closed\n\nHIDDEN",
+        "<div><!--\n\nHIDDEN\n\n-->",
+        "\u200b```\n<!-- HIDDEN -->\n```",
+        "``` not a `fence`\n<!-- HIDDEN -->",
+        '<a title="`">x</a> <!-- HIDDEN --> `',
+        "\\` <!-- HIDDEN --> \\`",
+        "> - <!-- HIDDEN -->",
+        "a | b | c\n-|-|-\n` | <!-- HIDDEN --> | `",
+        "[//]: # (HIDDEN)",
+        "word\r\r<!-- HIDDEN -->",
+    ],
+)
+def test_what_a_reader_would_not_see_is_dropped(hidden):
+    text = parse_issue(f"# Title\n\nBefore\n\n{hidden}".encode(), "file").text
+
+    assert "Before" in text
+    assert "HIDDEN" not in text
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        "```html\n<!-- kept -->\n```",
+        "~~~\n<!-- kept\n~~~\n\nAfter",
+        "    <!-- kept -->",
+        "The `<!--` and `-->` marks",
+        "[docs]: https://example.com",
+        "\U0001f469\u200d\U0001f4bb \u0645\u06cc\u200c\u0631\u0648\u0645 caf\u00e9\tend",
+    ],
+)
+def test_code_and_other_scripts_are_kept(shown):
+    assert parse_issue(f"<!-- a\nb -->\nTitle\n\n{shown}".encode(), "file").text == f"Title\n\n{shown}"
+
+
+def test_invisible_characters_are_dropped_and_a_quoted_comment_is_kept():
+    issue = parse_issue("Ti\u200bt\u202ele\U000e0041\x1b\n`<!-- a -->` b<!-- c -->".encode(), "file")
+
+    assert issue.text == "Title\n`<!-- a -->` b"

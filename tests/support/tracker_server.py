@@ -72,13 +72,53 @@ class TrackerServer(Server):
         if self.kind == "github":
             path, url = f"{GITHUB}/issues/{number}", f"{self.url}/{PROJECT}/issues/{number}"
             issue = {"number": number, "body": body, "html_url": url, "state": "open"}
-            self.pages[f"{path}/comments"] = [{"user": {"login": "ann"}} | each for each in comments]
+            usual = {"user": {"login": "ann"}, "node_id": "", "minimized": None}
+            self.pages[f"{path}/comments"] = [usual | each for each in comments]
         else:
             path, url = f"{GITLAB}/issues/{number}", f"{self.url}/{PROJECT}/-/issues/{number}"
             issue = {"iid": number, "description": body, "web_url": url, "state": "opened"}
             self.pages[f"{path}/notes"] = [{"author": {"username": "ann"}} | each for each in comments]
         self.pages[path] = issue | {"title": title} | fields
         return url
+
+    def add_pull(self, number, sha, branch, threads, title="Fix add", from_fork=False, is_open=True):
+        """On GitHub or GitLab. A thread is its path, line, text and whether it is resolved."""
+        add = self._add_github_pull if self.kind == "github" else self._add_gitlab_pull
+        return add(number, sha, branch, threads, title, from_fork, is_open)
+
+    def _add_github_pull(self, number, sha, branch, threads, title, from_fork, is_open):
+        self.add_issue(number, title, pull_request={})
+        head = {"sha": sha, "ref": branch, "repo": {"full_name": "bob/calc" if from_fork else PROJECT}}
+        path, base = f"{GITHUB}/pulls/{number}", {"ref": "main", "repo": {"full_name": PROJECT}}
+        self.pages[path] = {"title": title, "state": "open" if is_open else "closed", "head": head, "base": base}
+        self.pages[f"{path}/comments"] = [
+            {"id": index, "node_id": "", "path": file, "line": line, "body": text, "user": {"login": "ann"}}
+            for index, (file, line, text, _) in enumerate(threads, 1)
+        ]
+
+        def review_threads(query, variables):
+            index = int(variables["after"] or 0)
+            nodes = [
+                {"isResolved": resolved, "path": file, "line": line, "originalLine": line}
+                | {"comments": {"nodes": [{"body": text, "isMinimized": False, "author": {"login": "ann"}}]}}
+                for file, line, text, resolved in threads[index : index + 1]
+            ]
+            page = {"nodes": nodes, "pageInfo": {"hasNextPage": index + 1 < len(threads), "endCursor": str(index + 1)}}
+            return {"data": {"repository": {"pullRequest": {"reviewThreads": page}}}}
+
+        self.graphql = review_threads
+        return f"{self.url}/{PROJECT}/pull/{number}"
+
+    def _add_gitlab_pull(self, number, sha, branch, threads, title, from_fork, is_open):
+        path = f"{GITLAB}/merge_requests/{number}"
+        self.pages[path] = {"title": title, "state": "opened" if is_open else "merged", "sha": sha}
+        self.pages[path] |= {"source_branch": branch, "source_project_id": 1 + from_fork, "target_project_id": 1}
+        note = {"author": {"username": "ann"}, "resolvable": True}
+        self.pages[f"{path}/discussions"] = [
+            {"notes": [note | {"body": text, "resolved": resolved, "position": {"new_path": file, "new_line": line}}]}
+            for file, line, text, resolved in threads
+        ]
+        return f"{self.url}/{PROJECT}/-/merge_requests/{number}"
 
     def paged(self, request, items):
         page = int(request.query.get("page", 1))

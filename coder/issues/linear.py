@@ -1,0 +1,36 @@
+"""Issues on Linear."""
+
+import re
+
+from coder.issues.api import Api, NotFound
+from coder.issues.cleaning import as_shown
+from coder.issues.report import Attachment, Report, comment, downloader, links_in
+from coder.issues.sites import LINEAR, Site
+
+UPLOADS = "https://uploads.linear.app"
+ISSUE = """query($id: String!, $after: String) { issue(id: $id) {
+  identifier title description url trashed attachments { nodes { title url } }
+  comments(first: 100, after: $after) { pageInfo { hasNextPage endCursor }
+    nodes { body createdAt user { name } } } } }"""
+
+
+def read_issue(api: Api, site: Site, key: str) -> Report:
+    listed, after = [], None
+    for _ in api.page_numbers():
+        issue = api.graphql(ISSUE, id=key, after=after)["issue"]
+        listed += issue["comments"]["nodes"]
+        if not issue["comments"]["pageInfo"]["hasNextPage"]:
+            break
+        after = issue["comments"]["pageInfo"]["endCursor"]
+    if issue["trashed"]:
+        raise NotFound(f"{api.subject} was deleted. Restore it in Linear, or name another issue.", 410)
+    if issue["identifier"] != key:
+        raise NotFound(f"{api.subject} has moved to {issue['identifier']}. Give that key if you mean it.", 301)
+    body = as_shown(issue["description"] or "")
+    listed.sort(key=lambda each: each["createdAt"])
+    comments = [comment((each["user"] or {}).get("name"), as_shown(each["body"])) for each in listed]
+    store = UPLOADS if site.url == LINEAR else f"{site.url}/uploads"
+    uploads = links_in([body, *comments], rf"\[([^\[\]\n]*)\]\(<?{re.escape(store)}((?:/[\w-]+)+)")
+    attachments = [Attachment(link[1], downloader(api.at(store), link[2])) for link in uploads]
+    attachments += [Attachment(f"{each['title']} {each['url']}", None) for each in issue["attachments"]["nodes"]]
+    return Report(key, issue["title"], issue["url"], body, comments, attachments, closes=f"Fixes {key}")

@@ -1,0 +1,74 @@
+"""Fetches an issue from whichever tracker has it."""
+
+from dataclasses import replace
+
+from coder.credentials.client import Credentials
+from coder.errors import UsageError
+from coder.issues import github, gitlab, jira, linear
+from coder.issues.api import Api, NotFound
+from coder.issues.issue import Issue
+from coder.issues.references import KEY, NUMBER, Keyed, Numbered, Target, locate, project_of
+from coder.issues.report import Report
+from coder.issues.sites import path_under
+from coder.proposal.checkout import Checkout
+from coder.settings import Settings
+
+
+def fetch(target: Numbered | Keyed, credentials: Credentials, pulls: bool = True) -> Report:
+    return _keyed(target, credentials) if isinstance(target, Keyed) else _numbered(target, credentials, pulls)
+
+
+def _keyed(target: Keyed, credentials: Credentials) -> Report:
+    api = Api(credentials, target.site.service(), f"{target.key} on {target.site.host}")
+    with api.expecting_shape():
+        read = jira.read_issue if target.site.kind == "jira" else linear.read_issue
+        report = read(api, target.site, target.key)
+    if target.workspace and not path_under(report.url, target.workspace.rstrip("/")):
+        raise NotFound(
+            f"Your key for {target.site.host} belongs to another workspace than {target.workspace}. "
+            f"Run `coder auth login {target.site.host}` with a key of that one."
+        )
+    return report
+
+
+def _numbered(target: Numbered, credentials: Credentials, pulls: bool) -> Report:
+    forge, number = target.forge, target.number
+    read_issue = github.read_issue if forge.kind == "github" else gitlab.read_issue
+    read_pull = github.read_pull if forge.kind == "github" else gitlab.read_pull
+    api = Api(credentials, forge.service(), f"{forge.host}/{forge.project}#{number}")
+    with api.expecting_shape():
+        if not target.is_pull and (report := read_issue(api, forge, number)):
+            return replace(report, closes=f"Closes #{number}" if target.is_home else f"Closes {report.url}")
+        if not pulls:
+            raise NotFound(f"{api.subject} is a pull request.")
+        if not forge.remote:
+            raise UsageError(
+                f"No remote of this checkout leads to {forge.web_url}. "
+                f"Run coder in a clone of it, or add one: git remote add NAME {forge.git_url}"
+            )
+        return read_pull(api, forge, number)
+
+
+def read_neighbour(
+    reference: str, own_url: str, checkout: Checkout, settings: Settings, credentials: Credentials
+) -> Issue | None:
+    """Another issue of the same project, unless it is confidential."""
+    own = locate(own_url, checkout, settings)
+    target: Target | None = None
+    number = NUMBER.fullmatch(reference)
+    if isinstance(own, Numbered) and number:
+        target = Numbered(own.forge, int(number[1]))
+    elif isinstance(own, Keyed) and (number or KEY.fullmatch(reference)):
+        target = replace(own, key=f"{project_of(own.key)}-{number[1]}" if number else reference.upper())
+    elif "://" in reference:
+        target = locate(reference, checkout, settings)
+    if not isinstance(target, Numbered | Keyed) or not _share_project(own, target):
+        return None
+    report = fetch(target, credentials, pulls=False)
+    return None if report.confidential else report.as_issue()
+
+
+def _share_project(one: Target | None, other: Target) -> bool:
+    if isinstance(one, Keyed) and isinstance(other, Keyed):
+        return one.site == other.site and project_of(one.key) == project_of(other.key)
+    return isinstance(one, Numbered) and isinstance(other, Numbered) and one.forge.is_same(other.forge)
