@@ -95,7 +95,7 @@ class Calls:
 
     def _in_sandbox(self, call: ToolCall, tool: SandboxTool) -> Outcome:
         state = self.task.state
-        if recorded := state.writes.get((call.id, arguments_hash(call))):
+        if recorded := state.writes.get((call.reused_id or call.id, arguments_hash(call))):
             return Outcome(text=recorded.outcome.text)
         if not (executed := state.held):
             self._authorize(tool)

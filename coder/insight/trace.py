@@ -87,14 +87,15 @@ def invocation(task: "Task", rows: Sequence[EventRow], done: Sequence[Action]) -
 
 def chat(task: "Task", request: Action) -> Span:
     body = request.body
+    model = body["requested_model"].split(":", 1)[-1]
     attributes = usage([request]) | {
-        "gen_ai.request.model": body["requested_model"],
+        "gen_ai.request.model": model,
         "gen_ai.response.model": body["reply"]["model"],
         "gen_ai.response.id": body["reply"]["request_id"] or None,
         "coder.role": body["role"],
         "coder.step": request.row.step,
     }
-    return span(task, "chat", body["requested_model"], request.row, request.row.at - request.seconds, attributes)
+    return span(task, "chat", model, request.row, request.row.at - request.seconds, attributes)
 
 
 def tool_call(task: "Task", call: Action, offered: set[str]) -> Span:

@@ -36,6 +36,7 @@ class ToolCall(Frozen):
     name: str
     arguments: str  # JSON as the model wrote it, which may be broken
     native: dict[str, Any] = {}  # what the provider wants back verbatim
+    reused_id: str | None = None  # what the server called it, if an earlier call has that id
 
 
 class Message(Frozen):

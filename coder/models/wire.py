@@ -87,10 +87,13 @@ class Assembly(ABC):
 
     def _add_call(self, id: Any, name: str | None, arguments: str, native: Json) -> Json:
         id = str(id or "")
+        reused_id = id if id in self._taken_ids else None
         while not id or id in self._taken_ids:
             id = f"call_{len(self.request.messages)}_{len(self._calls)}" + (f"_{id}" if id else "")
         self._taken_ids.add(id)
-        self._calls[id] = ToolCall(id=id, name=name or "unnamed", arguments=arguments or "{}", native=native)
+        self._calls[id] = ToolCall(
+            id=id, name=name or "unnamed", arguments=arguments or "{}", native=native, reused_id=reused_id
+        )
         return {"call": id}
 
     def reply(self, model: str, request_size: int) -> Reply:

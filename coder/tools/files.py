@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, field_validator
 from coder.code.syntax import introduced_errors
 from coder.masking import MASK
 from coder.proposal.draft import Draft
-from coder.tools.base import SandboxTool, Text, ToolError
+from coder.tools.base import SandboxTool, Text, Tool, ToolError
 from coder.tools.encoding import TextFile, decode
 from coder.tools.lines import rewrite, shown
 from coder.tools.matching import apply_edits
@@ -21,7 +21,7 @@ from sandbox.session import MAX_FILE
 LISTED_ERRORS = 3
 
 
-class FileTool(SandboxTool):
+class PathTool(Tool):
     path: Text = Field(min_length=1, max_length=4096)
 
     @property
@@ -33,6 +33,8 @@ class FileTool(SandboxTool):
         """Relative to the project where it is inside it, else absolute."""
         return posixpath.normpath(posixpath.join(WORKSPACE, self.path)).removeprefix(f"{WORKSPACE}/")
 
+
+class FileTool(PathTool, SandboxTool):
     def load(self, draft: Draft) -> TextFile:
         try:
             data = draft.sandbox.read(self.path)

@@ -10,7 +10,7 @@ from coder.proposal.checkout import git_complaint
 from coder.proposal.objects import leaf
 from coder.proposal.view import View
 from coder.tools.base import ToolError
-from coder.tools.files import FileTool
+from coder.tools.files import PathTool
 
 COMMITS = 15
 BLAMED_LINES = 40
@@ -18,7 +18,7 @@ SECONDS = 30
 BLAME_LINE = re.compile(r"^([0-9a-f]{40}) \d+ (\d+)", re.MULTILINE)
 
 
-class History(FileTool):
+class History(PathTool):
     """A file's recent commits or, with `offset`, which commit last changed each line."""
 
     name = "history"
