@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import git
 
+from coder.credentials import tables
+from coder.credentials.client import Credentials
 from coder.errors import CoderError, UsageError, explain
 from coder.home import settings_file, state_folder
 from coder.journal.store import Journal
@@ -69,6 +71,15 @@ def check_sandbox() -> str:
     return "starts, on " + ("an overlay" if done.output.strip() == LAYERS else "a plain copy of the project")
 
 
+def check_credentials() -> str:
+    settings = load_settings()
+    tables.check_quoting(settings)
+    tables.checked_alerts(settings)
+    credentials = Credentials(settings)
+    credentials.lease().recover()
+    return f"the manager starts; saved logins: {', '.join(credentials.logins()) or 'none'}"
+
+
 def describe(model: Model) -> str:
     return model.name + (", price unknown" if model.cost(Tokens(input=1)) is None else "")
 
@@ -105,5 +116,6 @@ def diagnose() -> Iterator[Finding]:
     yield (docker := attempt("docker", check_engine))
     if docker.ok:
         yield attempt("sandbox", check_sandbox)
+    yield attempt("logins", check_credentials)
     yield attempt("model", check_model)
     yield attempt("project", check_project)

@@ -1,0 +1,119 @@
+"""The manager's record of a lease, and of each service that the lease may call."""
+
+import os
+import socket
+import time
+from contextlib import suppress
+
+from coder.credentials.manager.keeper import Failure, Held, Keeper
+from coder.credentials.manager.supply import Supply
+from coder.credentials.manager.upstream import Upstream
+from coder.credentials.protocol import LEASE_SECONDS, Json, Refusal
+from coder.credentials.service import Service
+
+
+def random_name() -> str:
+    return os.urandom(24).hex()
+
+
+class Grant:
+    def __init__(self, wanted: Json, supply: Supply) -> None:
+        fields = wanted["service"]
+        self.service = Service(**fields | {key: tuple(fields[key]) for key in ("variables", "command")})
+        self.upstream = Upstream(self.service.url, **wanted["route"])
+        self._wanted = wanted
+        self._supply = supply
+        self._keeper: Keeper | None = None
+        self._is_fallback = False
+        self._logins_seen = -1
+        self._find_keeper()
+
+    def token(self, rejected: Held | None = None) -> Held | None:
+        """None for an anonymous call."""
+        if "secret" in self._wanted:
+            return Held(self._wanted["secret"]) if self._wanted["secret"] else None
+        if keeper := self._find_keeper():
+            try:
+                return keeper.current(rejected, patient=not self._is_fallback)
+            except Failure as failure:
+                if not self._is_fallback or rejected:
+                    raise self.alarm(failure) from None
+                keeper.leave(self)  # the service's own command is only a guess
+                self._keeper = None
+        if self.service.optional:
+            return None
+        variables = "".join(f", or set {name}" for name in self.service.variables[-1:])
+        name = self.service.name
+        raise Refusal("login", f"There is no login for {name}. Run `coder auth login {name}`{variables}.")
+
+    def headers(self, secret: str) -> dict[str, str]:
+        if self._keeper and (templates := self._keeper.source.headers):
+            return {name: template.replace("{secret}", secret) for name, template in templates.items()}
+        return {self.service.header: self.service.header_value(secret)}
+
+    def alarm(self, failure: Failure) -> Refusal:
+        from coder.credentials.manager.alerts import send_alerts
+
+        name = self.service.name
+        message = f"The credential for {name} could not be renewed: {str(failure).rstrip('.')}."
+        if failure.unreported.acquire(blocking=False):
+            message += send_alerts(self._wanted["alerts"], name, message, self._wanted["environment"])
+        step = f"Check [credentials.{name}] in the settings or run `coder auth login {name}`, then `coder resume`."
+        return Refusal("login", f"{message}\n{step}")
+
+    def describe(self) -> Json:
+        held = self._keeper and self._keeper.held
+        source = self._keeper.source.describe() if self._keeper else self._wanted.get("secret") and self._wanted["from"]
+        return {"name": self.service.name, "source": source or "anonymous", "expires_at": held and held.expires_at}
+
+    def close(self) -> None:
+        self.upstream.close()
+        if self._keeper:
+            self._keeper.leave(self)
+
+    def _find_keeper(self) -> Keeper | None:
+        """Again after each login or logout, which may change where the secret comes from."""
+        if "secret" not in self._wanted and self._logins_seen != (logins := self._supply.logins):
+            before = self._keeper
+            table, environment = self._wanted["table"], self._wanted["environment"]
+            self._keeper, self._is_fallback = self._supply.keeper(self.service, table, environment, self)
+            self._logins_seen = logins
+            if before and before is not self._keeper:
+                before.leave(self)
+        return self._keeper
+
+
+class Lease:
+    def __init__(self) -> None:
+        self.task = ""
+        self.seconds = LEASE_SECONDS
+        self.grants: dict[str, Grant] = {}
+        self.listeners: dict[int, socket.socket] = {}
+        self._expiries: dict[str, float] = {}  # a request under way may still carry the last credential but one
+
+    def renew(self) -> Json:
+        now, credential = time.time(), random_name()
+        alive = {old: expiry for old, expiry in self._expiries.items() if expiry > now}
+        self._expiries = alive | {credential: now + self.seconds}
+        return {"credential": credential, "expires_at": now + self.seconds}
+
+    def accepts(self, credential: str) -> bool:
+        return time.time() < self._expiries.get(credential, 0)
+
+    def add(self, grant: Grant) -> str:
+        self.grants[name := random_name()] = grant
+        return name
+
+    def grant(self, name: str) -> Grant:
+        if name not in self.grants:
+            raise Refusal("lease", "The credential is not for this service.")
+        return self.grants[name]
+
+    def unlisten(self, port: int) -> None:
+        if listener := self.listeners.pop(port, None):
+            with listener, suppress(OSError):
+                listener.shutdown(socket.SHUT_RDWR)  # closing alone does not wake accept()
+
+    def describe(self) -> Json:
+        services = [grant.describe() for grant in list(self.grants.values())]
+        return {"task": self.task, "expires_at": max(self._expiries.values(), default=0), "services": services}

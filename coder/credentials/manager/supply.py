@@ -1,0 +1,113 @@
+"""Finds the keeper of a service's secret. The sources are imported only when one is needed."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from coder.credentials.manager.keeper import Failure, Held, Keeper
+from coder.credentials.protocol import Json, Refusal, saved_logins
+from coder.credentials.service import Service
+
+if TYPE_CHECKING:
+    from coder.credentials.sources import Source
+
+ONE_CALLER = threading.Lock()
+
+
+@contextmanager
+def callers_environment(environment: dict[str, str]) -> Iterator[None]:
+    """Commands, httpx and the keyring all read os.environ. The process's real environment is left alone."""
+    with ONE_CALLER:
+        own = os.environ
+        vars(os)["environ"] = dict(environment)
+        try:
+            yield
+        finally:
+            vars(os)["environ"] = own
+
+
+class CallersSource:
+    """A source that works with the programs, proxy and authorities of the caller that came last."""
+
+    def __init__(self, name: str, source: "Source", environment: dict[str, str]) -> None:
+        self.name = name
+        self.environment = environment
+        self.headers = source.headers
+        self.describe = source.describe
+        self._source = source
+
+    def fetch(self) -> tuple[str, float | None]:
+        from coder.credentials.sources import SourceError
+
+        try:
+            with callers_environment(self.environment):
+                token = self._source.fetch()
+        except SourceError as error:
+            raise Failure(str(error), error.final) from None
+        except Exception as error:  # its message may hold a secret
+            raise Failure(f"its source failed with {type(error).__name__}") from None
+        return token.secret, token.expires_at
+
+    def revoke(self, held: Held) -> None:
+        from coder.credentials.sources import Token
+
+        with suppress(Exception), callers_environment(self.environment):
+            self._source.revoke(Token(held.secret, held.expires_at))
+
+
+class Supply:
+    def __init__(self, folder: Path) -> None:
+        self.logins = 0  # counts logins and logouts
+        self._folder = folder
+        self._keepers: dict[str, Keeper] = {}
+
+    def keeper(
+        self, service: Service, table: Json, environment: dict[str, str], user: object
+    ) -> tuple[Keeper | None, bool]:
+        """Also whether it is only the service's own command."""
+        is_fallback = not table and service.name not in saved_logins(self._folder)
+        if is_fallback:
+            if not service.command:
+                return None, True
+            table = {"command": list(service.command)}
+        from coder.credentials.sources import Vault, open_source
+        from coder.credentials.sources.local import Command
+
+        try:
+            source = open_source(service.name, table, service, Vault(self._folder))
+        except ValueError as error:
+            raise Refusal("settings", str(error)) from None
+        key = source.key
+        if isinstance(source, Command):  # what it prints may depend on the terminal
+            key += hashlib.sha256(ascii(sorted(environment.items())).encode()).hexdigest()
+        keeper = self._keepers.setdefault(key, Keeper(CallersSource(service.name, source, environment)))
+        keeper.join(user, environment)
+        return keeper, is_fallback
+
+    def save(self, name: str, secret: str | None, environment: dict[str, str]) -> str:
+        """None deletes. Returns where the secret went."""
+        from coder.credentials.sources import SourceError, Vault
+
+        vault, place = Vault(self._folder), ""
+        try:
+            with callers_environment(environment):
+                if secret is None:
+                    vault.delete(name)
+                else:
+                    place = vault.set(name, secret)
+        except (SourceError, OSError) as error:
+            raise Refusal("request", f"The login for {name} is unchanged. {error}") from None
+        for keeper in list(self._keepers.values()):
+            if keeper.source.name == name:
+                keeper.forget()
+        self.logins += 1
+        return place
+
+    def close(self) -> None:
+        """Waits for a refresh under way. No other follows."""
+        for keeper in list(self._keepers.values()):
+            keeper.close()

@@ -1,0 +1,107 @@
+"""Reads `[credentials.NAME]` and `[alerts]` in the user's settings. A source checks its own keys."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from coder.credentials.protocol import Json, is_sendable
+from coder.credentials.service import PLACEHOLDER, Service, origin_of
+from coder.errors import UsageError
+from coder.home import settings_file
+from coder.settings import Settings
+
+OWN_KEYS = {"url": str, "sandbox": bool, "header": str, "template": str}
+TRACKER_HOSTS = re.compile(r"((api|www|uploads)\.)?(github\.com|gitlab\.com|linear\.app)|.+\.atlassian\.(net|com)")
+
+
+def bad(table: str, problem: str) -> UsageError:
+    return UsageError(f"{settings_file()}: [{table}]: {problem}. Correct it and run the command again.")
+
+
+def canonical(name: str) -> str:
+    return name.strip().lower()
+
+
+def table_for(settings: Settings, name: str) -> Json:
+    table = next((found for key, found in settings.credentials.items() if canonical(key) == canonical(name)), {})
+    if not isinstance(table, dict):
+        raise bad("credentials", f"`{name}` must be a table")
+    for key, wanted in OWN_KEYS.items():
+        if not isinstance(table.get(key, wanted()), wanted):
+            raise bad(f"credentials.{name}", f"`{key}` must be {'text' if wanted is str else 'true or false'}")
+    return table
+
+
+def check_quoting(settings: Settings) -> None:
+    """TOML reads an unquoted host as tables within tables, which would silently never apply."""
+    for name, table in settings.credentials.items():
+        if isinstance(table, dict) and table and all(isinstance(value, dict) for value in table.values()):
+            raise bad(f"credentials.{name}", 'a name with dots needs quotes, as in [credentials."example.com"]')
+
+
+def source_table(table: Json) -> Json:
+    return {key: value for key, value in table.items() if key not in OWN_KEYS}
+
+
+def configured(service: Service, table: Json) -> Service:
+    where = f"credentials.{service.name}"
+    if table.get("sandbox") and service.kind != "sandbox":
+        raise bad(where, f"a {service.kind}'s credential can never be granted to the sandbox, so remove `sandbox`")
+    if "url" in table and origin(table["url"], where) != origin_of(service.url):
+        raise bad(where, f"`url` keeps this credential for {table['url']}, but it is wanted for {service.url}")
+    header, template = table.get("header", service.header), table.get("template", service.template)
+    if not re.fullmatch(r"[\w-]+", header, re.ASCII):
+        raise bad(where, "`header` must be a header's name")
+    if not (PLACEHOLDER.search(template) and is_sendable(template)):
+        raise bad(where, "`template` must be one line that holds {secret} or {basic:USER}")
+    return replace(service, name=canonical(service.name), header=header, template=template)
+
+
+def origin(url: str, where: str) -> tuple[str, str, int]:
+    try:
+        return origin_of(url)
+    except ValueError as error:
+        raise bad(where, f"the address is not usable: {error}") from error
+
+
+def words_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from words_in([*value, *value.values()])
+    elif isinstance(value, list):
+        for item in value:
+            yield from words_in(item)
+    elif isinstance(value, str):
+        yield canonical(value)
+
+
+def sandbox_service(settings: Settings, name: str) -> Service:
+    from coder.models.providers import PROVIDERS
+
+    name, table, where = canonical(name), table_for(settings, name), f"credentials.{name}"
+    never = "a model's or a tracker's credential can never be granted to the sandbox"
+    if name in PROVIDERS or TRACKER_HOSTS.fullmatch(name) or name in map(canonical, settings.trackers):
+        raise bad(where, never)
+    if not (table.get("sandbox") and table.get("url")):
+        raise bad(where, "a service for the sandbox needs `url` and `sandbox = true`")
+    _, host, port = origin(table["url"], where)
+    if TRACKER_HOSTS.fullmatch(host):
+        raise bad(where, never)
+    for taken in (settings.base_url or "", *(one.base_url for one in PROVIDERS.values()), *words_in(settings.trackers)):
+        with suppress(ValueError):
+            _, taken_host, taken_port = origin_of(taken.strip() if "://" in taken else f"https://{taken}")
+            if name == taken_host or (host == taken_host and (port == taken_port or {port, taken_port} == {80, 443})):
+                raise bad(where, never)
+    return configured(Service(name, "sandbox", table["url"]), table)
+
+
+def checked_alerts(settings: Settings) -> Json:
+    for key, value in settings.alerts.items():
+        if key == "webhook":
+            origin(str(value), "alerts")
+        elif key != "command":
+            raise bad("alerts", f"`{key}` is not a setting. The settings are webhook and command")
+        elif not (isinstance(value, list) and value and all(isinstance(word, str) for word in value)):
+            raise bad("alerts", '`command` must be a list of words, such as ["notify-send", "coder"]')
+    return settings.alerts

@@ -1,0 +1,87 @@
+"""Sends an httpx client's requests through the gateway, and turns the gateway's refusals back into errors."""
+
+import ssl
+from collections.abc import Callable
+from pathlib import Path
+
+import httpx
+
+from coder.credentials.lease import ATTEMPTS, Lease
+from coder.credentials.protocol import REFUSAL, TIMEOUTS, Refusal
+from coder.credentials.service import Service, origin_of
+
+FAILURES: dict[str, type[httpx.TransportError]] = {
+    "connect": httpx.ConnectError,
+    "certificate": httpx.ConnectError,
+    "slow-connect": httpx.ConnectTimeout,
+    "silence": httpx.ReadTimeout,
+    "broken": httpx.RemoteProtocolError,
+    "request": httpx.LocalProtocolError,
+}
+LONGEST_WAIT = 3600
+
+
+class OtherOrigin(httpx.TransportError):
+    """A service's client was asked for an address that is not the service's."""
+
+
+class GatewayTransport(httpx.BaseTransport):
+    def __init__(
+        self,
+        service: Service,
+        wanted: str,
+        socket: Path,
+        lease: Callable[[], Lease],
+        explained: Callable[[Refusal], Exception],
+    ) -> None:
+        self._service = service
+        self._origin = origin_of(service.url)
+        self._wanted = wanted
+        self._lease = lease
+        self._explained = explained
+        # There is no TLS on this hop, and loading certificates takes longer than a step.
+        self._gateway = httpx.HTTPTransport(uds=str(socket), verify=False, limits=httpx.Limits(max_connections=None))
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        if request.url.scheme not in ("http", "https") or origin_of(str(request.url)) != self._origin:
+            raise OtherOrigin(f"{request.url.scheme}://{request.url.netloc.decode()} is not {self._service.name}")
+        request.read()  # so that it can be sent again
+        try:
+            return self._through_any_manager(request)
+        except Refusal as refusal:
+            if refusal.kind not in FAILURES:
+                raise self._explained(refusal) from None
+            cause = ssl.SSLCertVerificationError(str(refusal)) if refusal.kind == "certificate" else None
+            raise FAILURES[refusal.kind](str(refusal)) from cause
+
+    def _through_any_manager(self, request: httpx.Request) -> httpx.Response:
+        lease = self._lease()
+        for _ in range(ATTEMPTS - 1):
+            try:
+                return self._send(request, lease)
+            except Refusal as refusal:
+                if refusal.kind != "lease":
+                    raise
+            except httpx.ConnectError:
+                pass
+            except (httpx.NetworkError, httpx.RemoteProtocolError):
+                if request.method not in ("GET", "HEAD"):  # the service may have acted on it
+                    raise
+            lease.recover()
+        return self._send(request, lease)
+
+    def _send(self, request: httpx.Request, lease: Lease) -> httpx.Response:
+        timeouts = request.extensions.get("timeout", {})
+        headers = request.headers.copy()
+        headers.update(lease.headers(self._wanted))
+        headers[TIMEOUTS] = " ".join(str(timeouts.get(phase) or LONGEST_WAIT) for phase in ("connect", "read"))
+        url = request.url.copy_with(scheme="http")
+        response = self._gateway.handle_request(
+            httpx.Request(request.method, url, headers=headers, stream=request.stream, extensions=request.extensions)
+        )
+        if kind := response.headers.get(REFUSAL):
+            raise Refusal(kind, response.read().decode())
+        return response
+
+    def close(self) -> None:
+        self._gateway.close()
