@@ -17,10 +17,3 @@ def inert(text: str) -> str:
     text = CLOSING.sub(r'\1"\2"', visible(text))
     text = MENTION.sub("\N{FULLWIDTH COMMERCIAL AT}", text)
     return TRAILER.sub(r'"\1"', SKIPS_CI.sub(r"(\1)", text))
-
-
-def fenced(text: str, mark: str = "") -> str:
-    """A code block that nothing in the text can end. No line starts with a slash, as a quick action would."""
-    lines = [mark + re.sub(r"^/", " /", line) for line in inert(text).split("\n")]
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return "\n".join([f"{fence}text", *(line.rstrip() for line in lines), fence])

@@ -30,7 +30,7 @@ class Remote:
 
     def branches(self) -> Branches:
         with self._address("list the branches of") as (url, env):
-            listed = self.checkout.git.ls_remote("--symref", "--", url, "HEAD", "refs/heads/*", env=env)
+            listed = str(self.checkout.git.ls_remote("--symref", "--", url, "HEAD", "refs/heads/*", env=env))
         rows = [line.split("\t") for line in listed.split("\n") if line]
         tips = {ref.removeprefix("refs/heads/"): tip for tip, ref in rows if ref.startswith("refs/heads/")}
         named = (tip.removeprefix("ref: refs/heads/") for tip, ref in rows if ref == "HEAD" and " " in tip)

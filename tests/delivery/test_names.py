@@ -2,8 +2,8 @@ import pytest
 
 from coder.errors import UsageError
 from coder.issues.issue import Issue
-from coder.publishing.description import link
-from coder.publishing.inert import fenced, inert
+from coder.publishing.description import block, link
+from coder.publishing.inert import inert
 from coder.publishing.templates import read_templates
 from coder.settings import Settings
 from tests.support.stored import propose
@@ -29,7 +29,7 @@ def test_what_a_forge_would_act_on_is_altered(written, published):
 
 
 def test_nothing_ends_a_code_block_or_starts_a_line_with_a_slash():
-    assert fenced("```\n/merge\r/close") == "````text\n```\n /merge\\r/close\n````"
+    assert block("```\n/merge\r/close") == "````text\n```\n /merge\\r/close\n````"
 
 
 def test_a_title_is_data_in_every_template():
@@ -42,7 +42,7 @@ def test_a_title_is_data_in_every_template():
 
 def test_an_imported_issue_cannot_write_the_request():
     forged = ISSUE.model_copy(update={"url": "https://example.com/)\n/merge", "closes": "Closes #1, #2\n/merge"})
-    assert link(forged) == "For `ENG-42`.\n\nCloses #1"
+    assert link(forged) == "For `ENG-42`."
 
 
 @pytest.mark.parametrize(

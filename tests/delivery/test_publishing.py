@@ -51,7 +51,7 @@ def test_approval_pushes_and_opens_the_draft_that_the_review_showed(repo, forge)
     repo.git("-c", "core.hooksPath=/dev/null", "tag", "-a", "-m", "Private", "private")
 
     shown = repo.coder("review", "--pr").stdout
-    assert f"one commit to {BRANCH} on {forge.url}/acme/calc" in shown
+    assert f"one commit to {BRANCH} on {forge.url}/acme/calc" in shown, shown
     assert f"--digest {task.digest} --pr" in shown
     assert_untouched(repo, forge)
 

@@ -1,0 +1,72 @@
+import re
+
+import pytest
+
+from tests.support.forge_server import ForgeServer
+from tests.support.model_server import finish
+from tests.support.project import FIX, NEW_TEST, TESTS
+from tests.support.tracker_server import GITLAB
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def forge(project):
+    with ForgeServer(project, "gitlab") as server:
+        yield server
+
+
+def contribute(project, forge, files, **fields):
+    """A merge request with one review comment, whose commit the project does not have."""
+    project.git("checkout", "-q", "--detach")
+    project.commit(files)
+    forge.take("feature")
+    project.git("checkout", "-q", "main")
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("gc", "-q", "--prune=now")
+    note = {"body": "add subtracts", "author": {"username": "ann"}, "resolvable": True, "resolved": False}
+    forge.pages[f"{GITLAB}/merge_requests/1/discussions"] = [{"notes": [note]}]
+    return forge.add_request("feature", **fields)["web_url"]
+
+
+def test_an_issue_becomes_a_draft_request(project, model, forge):
+    forge.add_issue(5)
+    model.script([FIX, NEW_TEST, finish(TESTS)])
+    result = project.json("fix", "5", "--draft", "--pr")
+    assert (result["pull_request"], forge.pushes) == (None, [])
+    project.coder("approve", "--digest", result["digest"], "--pr")
+    [request] = forge.opened
+    assert (request["branch"], request["title"]) == ("coder/ISSUE-5", "Draft: Fix ISSUE-5: add subtracts")
+    assert all(text in request["body"] for text in ("Closes #5", "Verified: exactly this change", "Bug reproduced"))
+
+
+def test_a_request_is_fixed_from_its_head_and_on_its_branch(project, model, forge):
+    url = contribute(project, forge, {".coder/policy.toml": '[paths]\nread_only = ["calc.py"]\n'})
+    refs = project.git("for-each-ref")
+    model.script([FIX, NEW_TEST, finish(TESTS)])
+    result = project.json("fix", url, "--draft", "--pr")
+    assert (result["verified"], result["files"]) == (True, ["calc.py", "tests/test_calc.py"])
+    assert (project.git("for-each-ref"), project.git("status", "--porcelain")) == (refs, "")
+    assert not (project.root / ".git/FETCH_HEAD").exists()
+
+    head = forge.git("commit-tree", "-p", "feature", "-m", "Later", "feature^{tree}")
+    forge.git("update-ref", "refs/heads/feature", head)
+    project.coder("approve", "--digest", result["digest"], "--pr", expect=1)
+    digest = project.json("resume", "--rebase", "--pr")["digest"]
+    assert project.json("approve", "--digest", digest, "--pr")["pull_request"] == url
+    assert forge.git("rev-parse", "feature^") == head
+    assert "a + b" in forge.git("show", "feature:calc.py")
+    assert (len(forge.opened), len(forge.pushes)) == (1, 1)
+
+
+def test_a_requests_own_set_up_needs_consent(project, model, forge):
+    project.policy('[setup]\ncommands = ["true"]\n')
+    url = contribute(project, forge, {"requirements.txt": "greeting\n"}, fork=True)
+    assert "is in a fork" in project.coder("fix", url, "--draft", "--pr", expect=2).stderr
+    refusal = project.coder("fix", url, "--draft", expect=2).stderr
+    assert "request 1: set-up reads its own requirements.txt" in refusal
+    project.coder("fix", url, "--draft", "--trust-setup", "0" * 32, expect=2)
+    assert not model.requests
+    model.script([FIX, finish(TESTS)])
+    digest = re.search(r"--trust-setup (\w+)", refusal)[1]
+    assert project.json("fix", url, "--draft", "--trust-setup", digest)["status"] == "proposed"
