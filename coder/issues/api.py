@@ -42,7 +42,8 @@ class Api:
 
     def at(self, url: str, anonymous: bool = False) -> "Api":
         """Another address, which gets the same token unless `anonymous`."""
-        return Api(self.credentials, replace(self.service, url=url), self.subject, anonymous)
+        name = f"{self.service.name} (files)" if anonymous else self.service.name
+        return Api(self.credentials, replace(self.service, name=name, url=url), self.subject, anonymous)
 
     @cached_property
     def has_token(self) -> bool:

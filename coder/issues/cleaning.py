@@ -32,7 +32,7 @@ def _without_comments(text: str) -> str:
 
     literal: set[int] = set()  # lines on which an opening is shown as typed
     hiding: set[int] = set()
-    quoted: dict[int, list[str]] = {}  # the code spans near each line
+    quoted: dict[int, frozenset[str]] = {}  # the comments in the code spans of each line's paragraph
     unseen: set[int] = set()
     for token in MarkdownIt("commonmark", {"inline_definitions": True}).enable("table").parse(text):
         lines, children = range(*token.map or (0,)), token.children or []
@@ -40,7 +40,8 @@ def _without_comments(text: str) -> str:
             unseen.update(lines)
         elif any(child.type == "html_inline" and OPENING in child.content for child in children):
             hiding.update(lines)
-            quoted |= dict.fromkeys(lines, [child.content for child in children if child.type == "code_inline"])  # noqa: RUF024
+            spans = (child.content for child in children if child.type == "code_inline")
+            quoted |= dict.fromkeys(lines, frozenset(found for span in spans for found in COMMENT.findall(span)))
         elif token.type in ("fence", "code_block", "inline"):
             literal.update(lines)
     text = "\n".join("" if number in unseen else line for number, line in enumerate(text.split("\n")))
@@ -50,7 +51,7 @@ def _without_comments(text: str) -> str:
     while (start := text.find(OPENING, position)) >= 0:
         line += text.count("\n", position, start)
         comment = None if line in literal else COMMENT.match(text, start)
-        if comment is None or any(comment[0] in span for span in quoted.get(line, ())):
+        if comment is None or comment[0] in quoted.get(line, ()):
             kept.append(text[position : start + len(OPENING)])
             position = start + len(OPENING)
         else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import parse_qs, urlsplit
 
 from coder.errors import UsageError
-from coder.issues.forge import PROJECT, Forge, find_forges, remotes
+from coder.issues.forge import PROJECT, Forge, find_forge, find_forges, remotes
 from coder.issues.sites import Site, how_to_name, known_sites, path_under
 from coder.proposal.checkout import Checkout
 from coder.settings import Settings
@@ -57,9 +57,11 @@ def locate(reference: str, checkout: Checkout, settings: Settings) -> Target | N
 
 
 def _by_number(number: int, checkout: Checkout, settings: Settings) -> Numbered | None:
-    if forges := find_forges(checkout, settings):
-        return Numbered(forges[0], number)
+    """Only the first remote counts: on a mirror, the same number is another issue."""
+    forge = find_forge(checkout, settings)
     for name, address in remotes(checkout).items():
+        if forge and forge.remote == name:
+            return Numbered(forge, number)
         host = address["host"] + (address["port"] or "" if address["scheme"] in ("http", "https") else "")
         raise UsageError(f"No report {number} in issues/, and remote `{name}` is on {_unknown_host(host)}")
     return None

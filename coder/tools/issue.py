@@ -22,7 +22,7 @@ class ReadIssue(Tool):
     def label(self) -> str:
         return self.reference
 
-    def look_up(self, own: Issue, root: Path, view: View, credentials: Credentials | None = None) -> str:
+    def look_up(self, own: Issue, root: Path, view: View) -> str:
         """Unlike the user, the model cannot name just any file, nor an issue of another project."""
         if self.reference.lower() in ("", own.key.lower()):
             return own.text
@@ -32,18 +32,20 @@ class ReadIssue(Tool):
             raise ToolError(str(error)) from error
         if issue and view.shows(issue.source):
             return issue.text
-        if own.url and credentials and (issue := self._from_tracker(own.url, root, credentials)):
+        if own.url and (issue := self._from_tracker(own.url, root)):
             return issue.text
-        raise ToolError(f"There is no issue `{self.reference}` that you may read.")
+        raise ToolError(f"There is no issue `{self.reference}`.")
 
-    def _from_tracker(self, own_url: str, root: Path, credentials: Credentials) -> Issue | None:
+    def _from_tracker(self, own_url: str, root: Path) -> Issue | None:
         """The messages for the user speak of logins and settings, so the model gets none of them."""
         from coder.issues.api import TrackerError
         from coder.issues.trackers import read_neighbour
 
+        settings = load_settings()  # anew, since a login at the start of this task may have saved the tracker
+        credentials = Credentials(settings)
         try:
-            # Read anew, since a login at the start of this task may have saved the tracker.
-            return read_neighbour(self.reference.strip(), own_url, Checkout.find(root), load_settings(), credentials)
+            with credentials.leased(self.name):
+                return read_neighbour(self.reference.strip(), own_url, Checkout.find(root), settings, credentials)
         except UsageError:
             return None
         except TrackerError as error:

@@ -31,7 +31,9 @@ class Clone(Project):
 
     def read(self, reference):
         settings = load_settings()
-        [issue] = read_issues([reference], None, self.checkout, settings, Credentials(settings))
+        credentials = Credentials(settings)
+        with credentials.leased("test"):
+            [issue] = read_issues([reference], None, self.checkout, settings, credentials)
         return issue
 
 

@@ -2,10 +2,8 @@
 
 import pytest
 
-from coder.credentials.client import Credentials
 from coder.errors import CoderError, UsageError
 from coder.issues.issue import MAX_BYTES, Pull
-from coder.settings import load_settings
 from coder.tools.base import ToolError
 from coder.tools.issue import ReadIssue
 from tests.support.tracker_server import GITHUB, GITLAB, Reply, TrackerServer
@@ -160,10 +158,10 @@ def test_the_model_reads_only_open_issues_of_the_same_project(clone):
     server.add_issue(1)
     second = server.add_issue(2, "Second")
     server.add_issue(3, confidential=True)
-    own, credentials = clone.read("1"), Credentials(load_settings())
+    own = clone.read("1")
 
     def look_up(reference):
-        return ReadIssue(reference=reference).look_up(own, clone.root, None, credentials)
+        return ReadIssue(reference=reference).look_up(own, clone.root, None)
 
     assert look_up("#2") == look_up(second) == "# Second\n\nadd(2, 2) gives 0."
     for reference in ("3", "4", "ENG-2", second.replace("calc", "payroll"), second.replace("issues", "merge_requests")):

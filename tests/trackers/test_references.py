@@ -100,6 +100,7 @@ def test_a_key_goes_to_the_site_that_lists_it(clone, monkeypatch):
 def test_bad_input_names_its_cause(clone, settings, reference, cause):
     clone.settings(settings)
     clone.git("remote", "add", "origin", "https://me:hunter2@example.com/a/b.git")
+    clone.git("remote", "add", "mirror", "git@github.com:a/b.git")
 
     with pytest.raises(UsageError, match=cause) as caught:
         located(clone, reference)
