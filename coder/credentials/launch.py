@@ -14,7 +14,11 @@ from coder.errors import CoderError
 MAX_SOCKET_PATH = 103  # on macOS
 # What the OS keyring needs. Everything else reaches the manager over its socket, lease by lease.
 INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_", "TMPDIR", "XDG_", "DBUS_", "DISPLAY", "PYTHON_KEYRING_BACKEND")
-PROGRAM = "import sys; sys.path.append(sys.argv[1]); from coder.credentials.manager.daemon import main; main()"
+# The caller's own copy of coder, wherever it is installed, without shadowing the standard library.
+PROGRAM = (
+    "import sys; sys.path.insert(0, sys.argv[1]); import coder; sys.path.append(sys.path.pop(0)); "
+    "from coder.credentials.manager.daemon import main; main()"
+)
 
 
 def socket_path(folder: Path) -> Path:

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING
 from urllib.parse import unquote
 
 from coder.credentials.manager.grants import Grant
-from coder.credentials.manager.keeper import Failure, Held
+from coder.credentials.manager.keeper import Failure
 from coder.credentials.manager.upstream import BLOCK
 from coder.credentials.protocol import CREDENTIAL, GRANT, OWN_HEADERS, REFUSAL, TIMEOUTS, Refusal
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 HOP_BY_HOP = {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "proxy-authorization"}
 # Replies come uncompressed, so that an echoed secret can be seen.
 REPLACED = {"host", "content-length", "expect", "accept-encoding", "authorization"}
+ATTEMPTS = 4  # one retry after a 401, and more only for a token that expired on its way
 IN_MEMORY = 4 << 20
 SHORTEST_MASKED = 8
 
@@ -64,8 +65,8 @@ class Gateway(BaseHTTPRequestHandler):
             with self._manager.working(), SpooledTemporaryFile(IN_MEMORY) as body:
                 grant = self._admitted()
                 self._receive(body)
-                if not self._attempt(grant, grant.token(), body, is_last=False):
-                    self._attempt(grant, grant.token(), body, is_last=True)
+                if not any(self._attempt(grant, body, is_retry=number > 0) for number in range(ATTEMPTS)):
+                    raise grant.alarm(Failure("its tokens expire before the service reads them"))
         except Refusal as refusal:
             self._refuse(refusal)
 
@@ -102,9 +103,9 @@ class Gateway(BaseHTTPRequestHandler):
         except ValueError:
             raise Refusal("request", "The request's length is not a number.") from None
 
-    def _attempt(self, grant: Grant, token: Held | None, body: IO[bytes], is_last: bool) -> bool:
+    def _attempt(self, grant: Grant, body: IO[bytes], is_retry: bool) -> bool:
         """Whether the caller has its answer."""
-        service = grant.service
+        service, token = grant.service, grant.token()
         headers = passed_on(self.headers, {*REPLACED, service.header.lower()})
         if (size := body.seek(0, 2)) or self.command not in ("GET", "HEAD"):
             headers.append(("Content-Length", str(size)))
@@ -116,9 +117,10 @@ class Gateway(BaseHTTPRequestHandler):
         timeouts = [float(seconds) for seconds in self.headers.get(TIMEOUTS, "15 600").split()]
         with grant.upstream.exchange(self.command, self.path, headers, body, timeouts, self.connection) as response:
             if token and response.status == 401:
-                if not is_last and (renewed := grant.token(rejected=token)) and renewed.secret != token.secret:
+                may_retry = not is_retry or token.has_expired
+                if may_retry and (renewed := grant.token(rejected=token)) and renewed.secret != token.secret:
                     return False
-                if is_last or token.expires_at:
+                if is_retry or token.expires_at:
                     raise grant.alarm(Failure("the service refuses a new token too"))
             # A model's or a tracker's answer is the user's own text, which must not be garbled.
             self._relay(response, secrets if response.status >= 300 or service.kind == "sandbox" else [])

@@ -20,6 +20,10 @@ class Held(NamedTuple):
     expires_at: float | None = None
     generation: int = 0
 
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= time.time()
+
 
 class Failure(Exception):
     def __init__(self, message: str, final: bool = True) -> None:
@@ -101,7 +105,7 @@ class Keeper:
         secret, expires_at = self.source.fetch()
         life = math.inf if expires_at is None else expires_at - time.time()
         if life <= 0:
-            raise Failure("its source gave a token that has already expired. Check this machine's clock")
+            raise Failure("its source gave a token that has already expired. Check this machine's clock", False)
         self._generation += 1
         self.held, self._failure = Held(secret, expires_at, self._generation), None
         self._renew_at = time.time() + life - min(life / 5, LONGEST_MARGIN)
