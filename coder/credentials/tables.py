@@ -25,7 +25,7 @@ def canonical(name: str) -> str:
 
 
 def table_for(settings: Settings, name: str) -> Json:
-    table = next((found for key, found in settings.credentials.items() if canonical(key) == canonical(name)), {})
+    table: Json = next((found for key, found in settings.credentials.items() if canonical(key) == canonical(name)), {})
     if not isinstance(table, dict):
         raise bad("credentials", f"`{name}` must be a table")
     for key, wanted in OWN_KEYS.items():

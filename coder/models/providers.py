@@ -1,11 +1,12 @@
-"""From the user's settings to models. Keys stop here: an adapter gets an authenticated client."""
+"""From the user's settings to models. An adapter gets a client that goes through the credential manager."""
 
 import os
 from typing import NamedTuple
 
 import httpx
 
-from coder.credentials.client import Credentials
+from coder.credentials.client import LOOPBACK, Credentials
+from coder.credentials.service import Service
 from coder.errors import UsageError
 from coder.models import llama_cpp, local
 from coder.models.anthropic import MESSAGES
@@ -74,10 +75,9 @@ PROVIDERS = {
     "ollama": Provider(CHAT, "http://127.0.0.1:11434/v1"),
     "compatible": Provider(CHAT),
 }
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 FREE = {"input": 0.0, "output": 0.0}
 NO_MODEL = f"""No model is set. Do one of these:
-  set one of {", ".join(filter(None, (provider.key_variable for provider in PROVIDERS.values())))}
+  run `coder auth login PROVIDER`, or set one of {", ".join(filter(None, (provider.key_variable for provider in PROVIDERS.values())))}
   start Ollama, llama.cpp, vLLM or LM Studio, or set CODER_MODEL=compatible:NAME and CODER_BASE_URL for any server"""
 
 
@@ -112,18 +112,28 @@ def checked(written: str, source: str) -> str:
     return name
 
 
-def providers_with_keys() -> list[str]:
-    return [name for name, provider in PROVIDERS.items() if variable(provider.key_variable)]
+def service_of(provider: str, url: str = "", is_overridden: bool = False) -> Service:
+    own = PROVIDERS[provider].key_variable
+    variables = tuple(filter(None, ("CODER_API_KEY" * is_overridden, own)))
+    return Service(provider, "model", url or PROVIDERS[provider].base_url, variables=variables, optional=not own)
+
+
+def providers_with_keys(credentials: Credentials) -> list[str]:
+    """A key in this terminal says more about what is wanted now than a saved one does."""
+    paid = [name for name, provider in PROVIDERS.items() if provider.key_variable]
+    exported = [name for name in paid if variable(PROVIDERS[name].key_variable)]
+    return exported or [name for name in paid if credentials.has_secret(service_of(name))]
 
 
 def is_configured(settings: Settings) -> bool:
     """By name or by key."""
-    return bool(settings.model or providers_with_keys())
+    return bool(settings.model or providers_with_keys(Credentials(settings)))
 
 
 def open_models(settings: Settings, may_start: bool = True, credentials: Credentials | None = None) -> Models:
     flash = checked(settings.flash_model, "CODER_FLASH_MODEL") if settings.flash_model else None
-    keyed = providers_with_keys()
+    credentials = credentials or Credentials(settings)
+    keyed = [] if settings.model else providers_with_keys(credentials)
     if settings.model:
         planner = checked(settings.model, "CODER_MODEL")
     elif variable("CODER_API_KEY") or (settings.base_url and len(keyed) != 1):
@@ -135,18 +145,22 @@ def open_models(settings: Settings, may_start: bool = True, credentials: Credent
         planner = f"{keyed[0]}:{PROVIDERS[keyed[0]].planner}"
         flash = flash or f"{keyed[0]}:{PROVIDERS[keyed[0]].flash}"
     else:
-        return open_local(settings, flash, may_start)
+        return open_local(settings, flash, may_start, credentials)
     # The overrides describe one server, so they go to one provider. `compatible` has no address of its own.
     overridden = "compatible" if provider_of(flash or "") == "compatible" else provider_of(planner)
-    overrides = {overridden: (settings.base_url or "", variable("CODER_API_KEY"))}
 
     def opened(name: str) -> Model:
-        return open_named(name, facts_for(name, settings), *overrides.get(provider_of(name), ("", "")))
+        provider = provider_of(name)
+        url = server_url(PROVIDERS[provider], (settings.base_url or "") if provider == overridden else "")
+        service = service_of(provider, str(url), provider == overridden)
+        if not (service.optional or credentials.has_secret(service)):
+            raise UsageError(f"{name} needs a key. Set {service.variables[-1]}, or run `coder auth login {provider}`.")
+        return open_named(name, facts_for(name, settings), credentials.client(service))
 
     return Models(opened(planner), opened(flash) if flash and flash != planner else None)
 
 
-def open_local(settings: Settings, flash: str | None, may_start: bool) -> Models:
+def open_local(settings: Settings, flash: str | None, may_start: bool, credentials: Credentials) -> Models:
     if flash:
         raise UsageError("CODER_FLASH_MODEL is set, but not the planner. Set CODER_MODEL too.")
     if not (server := local.find_server() or (llama_cpp.offer() if may_start else None)):
@@ -156,7 +170,9 @@ def open_local(settings: Settings, flash: str | None, may_start: bool) -> Models
     # Only a server that coder started is known not to pass requests on to a paid one.
     known = {"window": server.window, **(FREE if server.key else {})}
     facts = ModelFacts.model_validate(known | facts.model_dump(exclude_none=True))
-    return Models(open_named(server.model, facts, server.address, server.key), None)
+    # A server that was merely found gets no saved key.
+    client = credentials.client(service_of(provider_of(server.model), server.address), secret=server.key)
+    return Models(open_named(server.model, facts, client), None)
 
 
 def facts_for(name: str, settings: Settings) -> ModelFacts:
@@ -170,29 +186,18 @@ def server_url(provider: Provider, override: str) -> httpx.URL:
         raise UsageError(f"CODER_BASE_URL is not an address: {error}. Correct it.") from error
     if url.scheme not in ("http", "https") or not url.host:
         raise UsageError("Set CODER_BASE_URL to the server's address, such as http://127.0.0.1:8080/v1.")
+    if url.userinfo:
+        raise UsageError("CODER_BASE_URL holds a login. Take it out, and put the key in CODER_API_KEY.")
     path = url.path.rstrip("/")
     if provider.protocol is MESSAGES:  # its SDK takes an address without the version
         path = path.removesuffix("/v1") + "/v1"
     return url.copy_with(path=path or httpx.URL(provider.base_url or "/v1").path)
 
 
-def open_named(name: str, facts: ModelFacts, base_url: str, key: str) -> Model:
+def open_named(name: str, facts: ModelFacts, client: httpx.Client) -> Model:
     provider = PROVIDERS[provider_of(name)]
-    url = server_url(provider, base_url)
-    key = key or variable(provider.key_variable)
-    if provider.key_variable and not key:
-        raise UsageError(f"{name} needs a key. Set {provider.key_variable}.")
-    if not (key.isascii() and key.isprintable()):
-        raise UsageError("The API key holds a character that no key has. Copy it again.")
-    client = httpx.Client(
-        base_url=url,
-        headers={"Authorization": f"Bearer {key}"} if key else {},
-        # Loading certificates takes longer than a step, and plain HTTP has no use for them.
-        verify=url.scheme == "https",
-        trust_env=url.host not in LOOPBACK,
-    )
     is_ollama = provider_of(name) == "ollama"
-    if is_ollama and url.host in LOOPBACK and not local.is_hosted(name):
+    if is_ollama and client.base_url.host in LOOPBACK and not local.is_hosted(name):
         facts = ModelFacts.model_validate(FREE | facts.model_dump(exclude_none=True))
     prices = Prices(name, facts, provider.catalogue)
     return (OllamaModel if is_ollama else RemoteModel)(client, name, provider.protocol, prices)

@@ -112,7 +112,7 @@ class Upstream:
             with suppress(ConnectionError):  # a server may answer and hang up before it has read everything
                 connection.endheaders(body)
             # A server that is hung up on stops working for a caller that has gone.
-            if connection.sock.fileno() not in readable([connection.sock, caller], connection.sock.gettimeout()):
+            if connection.sock.fileno() not in readable([connection.sock, caller], connection.sock.gettimeout() or 0):
                 raise TimeoutError
             return connection.getresponse()
         except TimeoutError as error:
