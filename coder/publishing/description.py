@@ -16,7 +16,7 @@ ONE_LINK = re.compile(rf"(Closes|Fixes|Refs) (#\d+|\w+-\d+|{PLAIN_URL.pattern})"
 
 def block(text: str, mark: str = "") -> str:
     """No line starts with a slash, as a quick action would."""
-    return fenced("\n".join((mark + re.sub("^/", " /", line)).rstrip() for line in inert(text).split("\n")), "text")
+    return fenced("\n".join(re.sub("^/", " /", mark + line).rstrip() for line in inert(text).split("\n")), "text")
 
 
 def link(issue: Issue) -> str:

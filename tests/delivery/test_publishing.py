@@ -79,6 +79,34 @@ def test_another_persons_branch_and_an_old_request_are_left_alone(repo, forge):
     assert [request["open"] for request in forge.opened] == [False, True]
 
 
+@pytest.mark.slow
+def test_a_branch_that_appears_during_the_push_is_left_alone(repo, forge):
+    task = propose(repo, CHANGE)
+    forge.before_push = lambda: forge.take(BRANCH)
+    assert "could not push" in publish(repo, task, expect=1).stderr
+    publish(repo, task)
+    main = repo.git("rev-parse", "main")
+    assert forge.branches == {"main": main, BRANCH: main, f"{BRANCH}-2": repo.git("rev-parse", BRANCH)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("forge", ["github", "gitlab"], indirect=True)
+def test_in_a_clone_of_a_fork_the_branch_goes_to_the_fork(repo, forge):
+    repo.git("clone", "-q", "--bare", ".", str(forge.folder / "ann/calc.git"))
+    repo.git("remote", "rename", "origin", "upstream")
+    repo.git("remote", "add", "origin", f"{forge.url}/ann/calc.git")
+    publish(repo, propose(repo, CHANGE))
+    assert list(forge.branches) == ["main"]
+    assert [(request["fork"], request["sha"]) for request in forge.opened] == [(True, repo.git("rev-parse", BRANCH))]
+
+
+@pytest.mark.slow
+def test_a_pointer_is_not_pushed_without_its_content(repo, forge):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 3\n"
+    assert "is an LFS file" in publish(repo, propose(repo, {"big.bin": pointer}), expect=1).stderr
+    assert_untouched(repo, forge)
+
+
 def test_unpushed_commits_are_not_published(repo, forge):
     repo.commit({"private.txt": "not yet\n"})
     task = propose(repo, CHANGE)

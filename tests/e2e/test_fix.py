@@ -39,6 +39,7 @@ def test_a_fix_is_proposed_verified_and_committed_without_touching_the_checkout(
         "reproduced": True,
         "summary": "add used minus.",
         "branch": None,
+        "pull_request": None,
         "question": None,
         "usage": {},
     }

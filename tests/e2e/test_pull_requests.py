@@ -1,13 +1,18 @@
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
+import yaml
 
+from tests.delivery.kit import clone
 from tests.support.forge_server import ForgeServer
 from tests.support.model_server import finish
-from tests.support.project import FIX, NEW_TEST, TESTS
+from tests.support.project import CODER, FIX, NEW_TEST, TESTS
 from tests.support.tracker_server import GITLAB
 
 pytestmark = pytest.mark.slow
+WORKFLOW = Path(__file__).parents[2] / "examples" / "github-workflow.yml"
 
 
 @pytest.fixture
@@ -70,3 +75,52 @@ def test_a_requests_own_set_up_needs_consent(project, model, forge):
     model.script([FIX, finish(TESTS)])
     digest = re.search(r"--trust-setup (\w+)", refusal)[1]
     assert project.json("fix", url, "--draft", "--trust-setup", digest)["status"] == "proposed"
+
+
+def run_job(name, project, runner, context):
+    """The job's shell steps, with its expressions looked up in `context`, which also takes the outputs."""
+    workflow = yaml.safe_load(WORKFLOW.read_text())
+    outputs = Path(runner["GITHUB_OUTPUT"])
+    for step in workflow["jobs"][name]["steps"]:
+        if "coder " in (script := step.get("run", "")):
+            assert "${{" not in script
+            env = {key: context[value.strip("${} ")] for key, value in (workflow["env"] | step["env"]).items()}
+            done = subprocess.run(
+                ["bash", "-e", "-c", script], cwd=project.root, env=project.env | runner | env, capture_output=True
+            )
+            assert done.returncode == 0, done.stderr
+            for key, value in (line.split("=") for line in outputs.read_text().splitlines()):
+                context |= {f"steps.fix.outputs.{key}": value, f"needs.propose.outputs.{key}": value}
+
+
+def test_the_example_workflows_commands_deliver(project, model, tmp_path):
+    model.script([FIX, NEW_TEST, finish(TESTS)])
+    with ForgeServer(project) as forge:
+        forge.add_issue(5, title="add subtracts $(touch ran)")
+        project.settings("")
+        other = clone(project, tmp_path)
+        other.git("remote", "set-url", "origin", forge.git_url)
+        runner = {
+            "PATH": f"{Path(CODER).parent}:{project.env['PATH']}",
+            "GITHUB_SERVER_URL": forge.url,
+            "GITHUB_REPOSITORY": "acme/calc",
+            "GITHUB_OUTPUT": str(tmp_path / "output"),
+            "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
+            "RUNNER_TEMP": str(tmp_path),
+        }
+        (tmp_path / "output").touch()
+        context = {
+            "github.event.issue.number": "5",
+            "github.token": forge.token,
+            "secrets.CODER_API_KEY": "model-key-0001",
+            "vars.CODER_MODEL": project.env["CODER_MODEL"],
+            "vars.CODER_PACKAGE": "",
+            "vars.CODER_POLICY_DIGEST": re.search(r"Digest: (\w+)", project.coder("trust", "--yes").stdout)[1],
+        }
+        run_job("propose", project, runner, context)
+        assert "    Approval pushes one commit to coder/ISSUE-5" in (tmp_path / "summary").read_text()
+        assert not forge.pushes
+        run_job("deliver", other, runner, context)
+        [request] = forge.opened
+        assert request["title"] == "Fix ISSUE-5: add subtracts $(touch ran)"
+        assert "Verified on another machine" in request["body"]

@@ -13,6 +13,7 @@ class ForgeServer(TrackerServer):
         super().__init__(kind)
         self.project, self.folder = project, project.root.parent / "forge"
         self.opened = []
+        self.before_push = lambda: None
         self.after = lambda step: None  # runs when a push or a request has taken effect, before the reply
         project.git("clone", "-q", "--bare", "--no-local", ".", str(self.folder / f"{PROJECT}.git"))
         project.git("remote", "add", "origin", self.git_url)
@@ -45,6 +46,8 @@ class ForgeServer(TrackerServer):
 
     @route("GET", r".*\.git/info/refs")
     def advertise(self, request):
+        if request.query["service"] == "git-receive-pack":
+            self.before_push()
         return self.backend(request)
 
     @route("POST", r".*\.git/git-(upload|receive)-pack")
@@ -105,9 +108,9 @@ class ForgeServer(TrackerServer):
             "target_project_id": 1,
         }
 
-    @route("GET", GITLAB)
-    def gitlab_project(self, request):
-        return {"id": 1}
+    @route("GET", "/api/v4/projects/(acme|ann)%2Fcalc")
+    def gitlab_project(self, request, owner):
+        return {"id": 2 if owner == "ann" else 1}
 
     @route("GET", rf"{REQUESTS}/(\d+)")
     def one_request(self, request, number):
@@ -118,16 +121,21 @@ class ForgeServer(TrackerServer):
         branch = request.query["head"].split(":")[1] if self.kind == "github" else request.query["source_branch"]
         return self.paged(request, [self.shown(record) for record in self.opened if record["branch"] == branch])
 
-    @route("POST", REQUESTS)
+    @route("POST", f"(?:{REQUESTS}|/api/v4/projects/ann%2Fcalc/merge_requests)")
     def create_request(self, request):
         sent = request.json
         if self.kind == "github":
-            branch, target, body, draft = sent["head"].removeprefix("acme:"), sent["base"], sent["body"], sent["draft"]
+            branch, target, body, draft = sent["head"].split(":")[1], sent["base"], sent["body"], sent["draft"]
+            fork = sent["head"].startswith("ann:")
         else:
             branch, target, body = sent["source_branch"], sent["target_branch"], sent["description"]
             draft = sent["title"].startswith("Draft: ")
+            fork = "ann%2F" in request.path and sent["target_project_id"] == 1
         if any(record["open"] and record["branch"] == branch for record in self.opened):
             return Reply({"message": "A pull request already exists"}, 422 if self.kind == "github" else 409)
-        created = self.add_request(branch, target, sent["title"], body, draft=draft)
+        if fork:
+            self.git("fetch", "-q", str(self.folder / "ann/calc.git"), branch)
+        sha = fork and self.git("rev-parse", "FETCH_HEAD")
+        created = self.add_request(branch, target, sent["title"], body, fork, draft=draft, sha=sha)
         self.after("request")
         return Reply(created, 201)
