@@ -55,6 +55,8 @@ def login(name: Name) -> None:
     else:
         secret = sys.stdin.buffer.read().decode(errors="replace")
     say(f"The login for {name} is in {credentials.login(name, secret)}.")
+    if name not in PROVIDERS and not {".", ":"} & set(name):
+        say(f"{name} is not a host or a provider ({', '.join(PROVIDERS)}), so only your settings can use it.")
     if name in PROVIDERS and variable(overriding := PROVIDERS[name].key_variable):
         say(f"{overriding} is set, and comes first. Unset it to use this login.")
 

@@ -76,8 +76,9 @@ PROVIDERS = {
     "compatible": Provider(CHAT),
 }
 FREE = {"input": 0.0, "output": 0.0}
+KEY_VARIABLES = ", ".join(filter(None, (provider.key_variable for provider in PROVIDERS.values())))
 NO_MODEL = f"""No model is set. Do one of these:
-  run `coder auth login PROVIDER`, or set one of {", ".join(filter(None, (provider.key_variable for provider in PROVIDERS.values())))}
+  run `coder auth login PROVIDER`, or set one of {KEY_VARIABLES}
   start Ollama, llama.cpp, vLLM or LM Studio, or set CODER_MODEL=compatible:NAME and CODER_BASE_URL for any server"""
 
 

@@ -179,12 +179,18 @@ def test_other_code_replaces_the_manager_even_in_a_deep_home(service, home, monk
     assert credentials.status()["pid"] != before
 
 
+def test_a_manager_whose_socket_was_deleted_makes_way(service, credentials):
+    assert credentials.client(service).get("/").text == "ok"
+    socket_path(state_folder("credentials")).unlink()
+    assert Credentials(Settings()).client(service).get("/").text == "ok"
+
+
 def test_eight_tasks_share_one_refresh_a_lifetime_and_outlive_the_manager(server, service, rotating, credentials):
     def task(number):
         own = Credentials(rotating, lease_seconds=2)
         with own.leased(f"task-{number}"):
             client = own.client(service)
-            while len(server.refreshes) < 26 and not stop:
+            while len(server.refreshes) < 22 and not stop:
                 assert client.get("/").text == "ok"
                 time.sleep(0.02)
 

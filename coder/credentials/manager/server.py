@@ -32,6 +32,8 @@ def accept_all(listener: socket.socket, serve: Callable[[socket.socket], object]
 class Manager:
     def __init__(self, folder: Path, listener: socket.socket, lock: int) -> None:
         self._listener = listener
+        self._path = Path(listener.getsockname())
+        self._bound = self._path.stat()
         self._lock = lock
         self._version = code_version()
         self._supply = Supply(folder)
@@ -44,7 +46,8 @@ class Manager:
         accept_all(self._listener, self._serve_connection)
         with self._changed:
             while not self._retired:
-                if not (self._changed.wait(IDLE_SECONDS) or self._leases or self._working):
+                is_wanted = self._changed.wait(IDLE_SECONDS) or self._leases or self._working
+                if not (is_wanted and self._is_reachable()):
                     self._retire()
         # The next manager may start as soon as this one can refresh no more. Replies under way still finish.
         self._supply.close()
@@ -52,11 +55,18 @@ class Manager:
         with self._changed:
             self._changed.wait_for(lambda: not self._working)
 
+    def _is_reachable(self) -> bool:
+        """Not once the socket's file was deleted, or is a later manager's."""
+        with suppress(OSError):
+            return os.path.samestat(self._path.stat(), self._bound)
+        return False
+
     def _retire(self) -> None:
         with self._changed:
             if not self._retired:
                 self._retired = True
-                Path(self._listener.getsockname()).unlink(missing_ok=True)
+                if self._is_reachable():
+                    self._path.unlink(missing_ok=True)
                 self._changed.notify()
 
     @contextmanager
