@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from urllib.parse import urlsplit
 
 import h11
@@ -29,11 +29,19 @@ TIMEOUT = httpx.Timeout(300)
 class Relay:
     """Follows no redirect: the sandbox does, and is judged again."""
 
-    def __init__(self, target: Granted, granted: Sequence[Granted], credentials: Credentials, egress: Egress) -> None:
+    def __init__(
+        self,
+        target: Granted,
+        granted: Sequence[Granted],
+        credentials: Credentials,
+        egress: Egress,
+        tell_user: Callable[[str], None],
+    ) -> None:
         self._target = target
         self._granted = granted
         self._credentials = credentials
         self._egress = egress
+        self._tell_user = tell_user
         self._subject = f"service {target.name}"
         self._opening = threading.Lock()
         self._client: httpx.Client | None = None
@@ -48,8 +56,9 @@ class Relay:
             self._egress.note(self._subject, reason)
             tunnel.send(text_response(b"403 Refused by coder", f"coder refused this request: {reason}"))
         except (CoderError, httpx.HTTPError, h11.LocalProtocolError) as failure:
-            if isinstance(failure, CoderError):
+            if isinstance(failure, CoderError) and not self._egress.login_failure:
                 self._egress.login_failure = failure
+                self._tell_user(str(failure))
             # Once an answer has begun, only its missing end can tell of the failure.
             if connection.our_state is h11.SEND_RESPONSE:
                 tunnel.send(text_response(b"502 Bad Gateway", f"The {self._subject} is not available."))
@@ -90,12 +99,15 @@ class Relay:
             return self._client
 
     def _answer(self, response: httpx.Response, has_body: bool) -> Iterator[h11.Event]:
+        # The gateway masks an echoed secret in the bytes as they come.
+        if response.headers.get("content-encoding", "identity").lower() != "identity":
+            raise Refused("the service compressed its answer unasked, so it cannot be checked")
         headers = [
             (name.encode(), localise(value, self._granted).encode())
             for name, value in response.headers.multi_items()
             if RESPONSE_HEADERS.fullmatch(name)
         ]
-        body: Iterable[bytes] = response.iter_bytes()
+        body: Iterable[bytes] = response.iter_raw()
         if has_body and PAGE_TYPES.match(response.headers.get("content-type", "")):
             body = [localise(held(body, "the page").decode("latin-1"), self._granted).encode("latin-1")]
         yield h11.Response(status_code=response.status_code, reason=response.reason_phrase, headers=[*headers, CLOSE])

@@ -58,6 +58,7 @@ class Site:
         if granted := self.granted(egress.services):
             from coder.project.relay import Relay
 
-            ports |= {service.port: Relay(service, granted, self._credentials, egress).serve for service in granted}
+            for service in granted:
+                ports[service.port] = Relay(service, granted, self._credentials, egress, self.progress).serve
         env = variables(granted) | {name: localise(value, granted) for name, value in offline.env.items()}
         return replace(offline, env=proxy_env | env, files=files, ports=ports)

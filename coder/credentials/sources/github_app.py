@@ -19,7 +19,7 @@ def bearer(secret: str) -> dict[str, str]:
 
 class GitHubApp(Source):
     app_id: str
-    private_key: Input | None = None
+    private_key: Input
     installation_id: int | None = None
     api_url: Address | None = None
 
