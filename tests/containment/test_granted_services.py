@@ -85,7 +85,7 @@ def test_only_the_services_own_addresses_are_rewritten(text, local):
 
 def test_the_agent_uses_a_service_and_never_sees_its_secret(project, model, index):
     project.policy('[network]\nservices = ["index"]\n[commands]\nallow = ["curl", "env"]')
-    offline = "import socket\n\nprint('connected:', not socket.socket().connect_ex(('127.0.0.1', 41129)))\n"
+    offline = "import socket\n\nassert socket.socket().connect_ex(('127.0.0.1', 41129)), 'the service is there'\n"
     url = "http://127.0.0.1:41129"
     model.script(
         run(f"curl -si -d posted -H 'Range: bytes=0-9' {url}/team/echo"),
@@ -103,8 +103,8 @@ def test_the_agent_uses_a_service_and_never_sees_its_secret(project, model, inde
     assert [(sent["Authorization"], sent["Range"]) for _, sent in index.requests] == [(f"Basic {LOGIN}", None)] * 2
     uses = [event["verdict"] for event in project.events("verdict") if event["subject"] == "service index"]
     assert uses == ["allow", "allow", "deny", "deny", "deny"]
+    assert project.events("verification")[-1]["evidence"]["checks"][0]["outcome"] == "passed"
     log = project.coder("log", "--json").stdout
-    assert "connected: False" in log and "connected: True" not in log
     assert not leaks(told, log, *stored(project))
 
 
