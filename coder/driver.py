@@ -20,7 +20,7 @@ from coder.agent.spending import require_price
 from coder.credentials.client import Credentials, LoginNeeded
 from coder.errors import CoderError, UsageError, explain
 from coder.issues.issue import Issue
-from coder.journal.events import Answered, Asked, Halted, Resumed, Role, Started
+from coder.journal.events import Answered, Asked, Halted, Resumed, Role, Started, Told
 from coder.journal.state import State
 from coder.journal.store import Journal
 from coder.locks import task_lock
@@ -187,7 +187,7 @@ class Driver:
                 )
                 task = Task.create(Journal(), task_id, started)
                 task.store = store
-                with self._halting(task):
+                with self._halting(task, view):
                     self._work(task, workbench, view)
             self._conclude(task)
         return task
@@ -206,7 +206,7 @@ class Driver:
             self._check_models(next(event.policy for event in events if isinstance(event, Resumed)))
             task.record(*events)
             view = LiveView()
-            with view.showing(), self._halting(task), self.credentials.leased(task.id):
+            with view.showing(), self._halting(task, view), self.credentials.leased(task.id):
                 view.line(f"Resuming task {task.id}: {state.started.issue.title}", "bold")
                 self._work(task, open_workbench(task, state, state.policy, self._settings, view.progress), view)
         elif state.status == "proposed" and (not state.evidence or state.evidence.pending):
@@ -265,7 +265,7 @@ class Driver:
                 view.line(str(error), "yellow")
 
     @contextmanager
-    def _halting(self, task: Task) -> Iterator[None]:
+    def _halting(self, task: Task, view: LiveView) -> Iterator[None]:
         """However the work ends, the journal says so and the draft stays."""
         try:
             yield
@@ -281,7 +281,7 @@ class Driver:
         task.store.close()  # Ctrl-C reaches git's processes too
         task.reload()
         if task.state.status in ("running", "waiting"):
-            task.record(halt)
+            task.record(*(Told(by="user", text=line) for line in view.typed_lines()), halt)
 
     def _conclude(self, task: Task) -> None:
         if task.state.status == "proposed" and can_review() and not (self._json or self.interrupted):

@@ -34,29 +34,34 @@ def replay(task: Task, open_workbench: Callable[[State], Workbench], show: Calla
     state, store = State(started), task.store
     checkpoint, first = state.checkpoint, None
     draft: Draft | None = None
+    made: Checkpoint | None = None  # by the present call
     with ExitStack() as running:
         for event in history:
             recorded, call = state.tree, state.pending[0] if state.pending else None
             state.apply(event)
-            if isinstance(event, events.Called) and call and event.outcome.effect:
+            # A call whose result waited for an answer ran before that question, maybe in an earlier sandbox.
+            outcome = event.held if isinstance(event, events.Asked) else getattr(event, "outcome", None)
+            if call and outcome and outcome.effect and not made:
                 if draft is None:
-                    workbench = open_workbench(state)
-                    draft = running.enter_context(
-                        Draft(workbench.launch, workbench.view, workbench.ignores, checkpoint)
-                    )
-                show(label := f"{state.steps:>3} {event.tool:<6} {event.label}")
+                    bench = open_workbench(state)
+                    draft = running.enter_context(Draft(bench.launch, bench.view, bench.ignores, checkpoint))
                 tool = parse_call(call, state.work.opened.tools)
                 assert isinstance(tool, SandboxTool)
+                show(f"{state.steps:>3} {call.name:<6} {tool.label}")
                 with suppress(ToolError, FileProblem):
                     tool.execute(draft, CALL_SECONDS)
-                collected = draft.collect().checkpoint
-                draft.move_to(checkpoint := collected if event.outcome.effect == "kept" else checkpoint)
+                made = draft.collect().checkpoint
+            if isinstance(event, events.Called):
+                checkpoint = made if made and event.outcome.effect == "kept" else checkpoint
+                made = None
+                if draft:
+                    draft.move_to(checkpoint)
                 if checkpoint.tree != state.tree and not first:
-                    first = Difference(state.steps, label.split(maxsplit=1)[1], state.tree, checkpoint.tree)
+                    first = Difference(state.steps, f"{event.tool} {event.label}", state.tree, checkpoint.tree)
             elif isinstance(event, (events.Resumed, events.Installed, events.Revised, events.Rebased)):
                 # Each of these gave the task a new sandbox.
                 running.close()
-                draft = None
+                draft, made = None, made if state.held else None
                 edits = {change.path: change.new for change in store.changes(recorded, state.tree)}
                 checkpoint = Checkpoint(tree=store.edit(checkpoint.tree, edits), stashes=checkpoint.stashes)
     return None if checkpoint.tree == state.tree else first or Difference(state.steps, "", state.tree, checkpoint.tree)

@@ -47,9 +47,11 @@ def resume_events(
     state = task.state
     policy = with_limits(present_policy(task), settings, limits, state.budget_flags)
     events: list[Event] = []
-    if state.question and (answer or (message and state.question.topic == "ask")):
-        explains = answer == "no" or state.question.topic == "ask"
-        events.append(Answered.model_validate({"choice": answer or "yes", "text": (explains and message) or ""}))
+    if state.question and (answer or message):
+        # A message alone allows nothing. It is the model's answer, or the reason for a no.
+        choice = answer or ("yes" if state.question.topic == "ask" else "no")
+        explains = choice == "no" or state.question.topic == "ask"
+        events.append(Answered.model_validate({"choice": choice, "text": (explains and message) or ""}))
         message = None if explains else message
     flags = state.budget_flags | limits
     events.append(Resumed(policy=policy, unattended=unattended or state.unattended, budget_flags=flags))

@@ -68,5 +68,5 @@ def ask_model(task: Task, model: Model, settings: Settings, activity: Callable[[
                     seconds=took,
                 )
             )
-            return settle(reservation, usd)
+            return settle(reservation, None if reply.tokens_are_guessed else usd)
     return None

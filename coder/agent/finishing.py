@@ -45,7 +45,7 @@ def finish(
     if state.write_failed:
         raise ToolError("Not finished: an edit in this reply failed or was undone. Deal with it, then finish again.")
     if state.user_has_spoken:
-        raise ToolError("Not finished: the user has sent a message. Deal with it, then finish again.")
+        raise ToolError("Not finished: the user has said something since. Deal with it, then finish again.")
     test_command = (tool.test_command or "").strip() or None
     events: list[Event] = []
     seconds = 0.0

@@ -8,6 +8,7 @@ from coder.models.messages import Message
 from coder.task import Task
 from coder.tools.registry import EXPLORING, offered, specs
 
+CUT_STEP_CHARACTERS = 6000
 DIFF_CHARACTERS = 8000
 EARLIER_WORK_CHARACTERS = 12_000
 
@@ -34,18 +35,21 @@ def system_prompt(role: Role, has_flash: bool) -> str:
     return prompts.SYSTEM + (prompts.FOR_FLASH if role == "flash" else prompts.FOR_PLANNER if has_flash else "")
 
 
-def hand_over(task: Task, role: Role, has_flash: bool, reason: str, summary: str | None = None) -> Opened:
-    """The issue, the rules, the plan, the user's words and the present step stay verbatim."""
+def hand_over(
+    task: Task, role: Role, has_flash: bool, reason: str, summary: str | None = None, cut: bool = False
+) -> Opened:
+    """The issue, the rules, the plan and the user's words stay verbatim. So does the present step, unless `cut`."""
     state, work = task.state, task.state.work
     earlier = summary or clip(transcript(work.messages[1 : work.present_step], 1500), EARLIER_WORK_CHARACTERS)
     patch = task.store.readable_patch(state.base.tree, state.tree).decode(errors="replace")
     notes = earlier if summary else "\n".join(filter(None, [work.opened.summary, earlier]))
+    present = work.messages[work.present_step :]
     sections = (
         ("The user said", "\n".join(state.user_words)),
         ("The plan", state.plan),
         ("Work so far", notes),
         ("The draft already has these changes", clip(patch, DIFF_CHARACTERS)),
-        ("The present step", transcript(work.messages[work.present_step :])),
+        ("The present step", transcript(present, CUT_STEP_CHARACTERS // max(len(present), 1) + 200 if cut else None)),
     )
     parts = [state.started.brief, f"You take over this task midway, because {reason}."]
     parts += [f"## {heading}\n{text}" for heading, text in sections if text]
@@ -56,7 +60,7 @@ def hand_over(task: Task, role: Role, has_flash: bool, reason: str, summary: str
         system=system_prompt(role, has_flash),
         tools=offered(role, has_flash),
         opening="\n\n".join(parts),
-        summary=notes,
+        summary=f"{notes}\n{transcript(present, 1500)}".strip(),
     )
 
 

@@ -23,6 +23,12 @@ class Screen(Protocol):
     def typed_lines(self) -> list[str]: ...
 
 
+def take_typed_lines(task: Task, screen: Screen) -> None:
+    if typed := screen.typed_lines():
+        task.stop_checking()
+        task.record(*(Told(by="user", text=line) for line in typed))
+
+
 def run_agent(task: Task, workbench: Workbench, models: Models, consultation: Consultation, screen: Screen) -> None:
     """Until the task is proposed, parked or stopped."""
     state, settings = task.state, workbench.site.settings
@@ -34,12 +40,10 @@ def run_agent(task: Task, workbench: Workbench, models: Models, consultation: Co
             draft.wait()  # one that does not come up must cost no token
         calls = Calls(task, workbench, draft, consultation, hosts, router, screen.activity)
         while True:
-            if typed := screen.typed_lines():
-                task.stop_checking()
-                task.record(*(Told(by="user", text=line) for line in typed))
-            elif state.status != "running":
+            take_typed_lines(task, screen)
+            if state.status != "running":
                 break
-            elif attempts := workbench.site.setup_attempts:
+            if attempts := workbench.site.setup_attempts:
                 task.record(*attempts)
                 attempts.clear()
             elif not state.pending and (decided := steps.decide()):
@@ -50,3 +54,5 @@ def run_agent(task: Task, workbench: Workbench, models: Models, consultation: Co
                 task.record(*calls.perform(state.pending[0]))
             else:
                 steps.ask()
+    if state.status == "waiting" and state.question and (typed := screen.typed_lines()):
+        task.record(*(Told(by="user", text=line) for line in typed), state.question)

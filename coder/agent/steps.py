@@ -16,6 +16,7 @@ from coder.settings import Settings
 from coder.task import Task
 
 EXPLORING_STEPS = 8
+TOO_MUCH_AT_ONCE = "one step's results overflowed the window and were cut; fetch less at a time"
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,14 @@ class Steps:
         except Overflow as overflow:
             if opened.purpose != "work":
                 return self.task.record(*self._conclude(""))
-            if not has_finished_work(state.work):
-                raise ModelError(
-                    f"{overflow}\nNothing is left to summarise. Use a larger context window."
-                ) from overflow
-            return self.task.record(self._summarise("the conversation overflowed the model's window"))
+            reason = "the conversation overflowed the model's window"
+            if has_finished_work(state.work):
+                return self.task.record(self._summarise(reason))
+            if opened.reason == TOO_MUCH_AT_ONCE and not state.work.replies:
+                raise ModelError(f"{overflow}\nNothing is left to cut. Use a larger context window.") from overflow
+            return self.task.record(
+                hand_over(self.task, opened.role, self.router.has_flash, TOO_MUCH_AT_ONCE, cut=True)
+            )
 
     def _summarise(self, reason: str) -> Opened:
         role: Role = "flash" if self.router.has_flash else "planner"

@@ -34,11 +34,13 @@ class Conversation:
 
     def input_tokens(self, bytes_a_token: int) -> int:
         """Of the next request. At one byte a token, this is an upper bound."""
-        fresh = self.messages[self._counted_messages :]
-        added = sum(size(message.text) // bytes_a_token + TOKENS_A_MESSAGE for message in fresh)
-        if self.replies:
-            tokens = self.replies[-1].reply.tokens
-            return tokens.input + tokens.output + added
+        last = self.replies[-1].reply if self.replies else None
+        counted = last.tokens if last and not last.tokens_are_guessed else None
+        fresh = self.messages[self._counted_messages if counted else 0 :]
+        texts = [text for message in fresh for text in (message.text, *(call.arguments for call in message.calls))]
+        added = sum(size(text) // bytes_a_token + TOKENS_A_MESSAGE for text in texts)
+        if counted:
+            return counted.input + counted.output + added
         fixed = size(self.opened.system) + sum(size(tool.model_dump_json()) for tool in self.opened.tools)
         return (fixed + TOKENS_A_REQUEST) // bytes_a_token + added
 

@@ -221,7 +221,7 @@ class State:
         self.steps += 1
         self.tokens += event.reply.tokens
         self.usd = None if self.usd is None or event.usd is None else self.usd + event.usd
-        self._settle(self._reserved if event.usd is None else event.usd)
+        self._settle(self._reserved if event.usd is None or event.reply.tokens_are_guessed else event.usd)
         self.seconds += event.seconds
         self.conversation.take_reply(event)
         if not self.side:
@@ -232,6 +232,7 @@ class State:
         question, self.question = self.question, None
         assert question, "an answer follows a question"
         self.answers[question.topic, question.subject] = event
+        self.user_has_spoken |= bool(event.text) or event.choice == "no" or question.topic == "ask"
         if event.text and question.topic != "plan":
             self.user_words.append(f"To `{question.subject[:300]}`: {event.choice}. {event.text}")
         if event.choice in ("all", "always"):
@@ -246,7 +247,8 @@ class State:
         self.tool_calls += 1
         self.seconds += event.outcome.seconds
         self.checkpoint = event.outcome.checkpoint or self.checkpoint
-        self.write_failed |= (event.tool in WRITING_TOOLS and not event.outcome.ok) or self._interrupted
+        failed_write = event.tool in WRITING_TOOLS and not event.outcome.ok and not self.side
+        self.write_failed |= failed_write or self._interrupted
         self._interrupted = False
         if event.tool in WRITING_TOOLS and event.outcome.effect == "kept" and event.outcome.ok:
             self.writes = {key: earlier for key, earlier in self.writes.items() if earlier.label != event.label}

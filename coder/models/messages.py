@@ -75,6 +75,7 @@ class Reply(Frozen):
     tokens: Tokens
     model: str
     request_id: str = ""
+    tokens_are_guessed: bool = False  # the server reported none
     cut_off: bool = False  # by the output cap
 
 

@@ -113,6 +113,7 @@ class Assembly(ABC):
         return Reply(
             message=message,
             tokens=tokens,
+            tokens_are_guessed=not counted.input,
             model=str(self.facts.get("model", model)),
             request_id=str(self.facts.get("id", f"local-{len(self.request.messages)}")),
             cut_off=self.cut_off,

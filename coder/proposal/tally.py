@@ -130,3 +130,10 @@ def read_tally(output: str) -> Tally:
         reasons=reasons,
         missing={test: name for test, reason in reasons.items() if (name := missing_name(reason))},
     )
+
+
+def after_the_tests(output: str) -> str:
+    """What a command printed once its last test run had ended: a linter's report, say."""
+    output = ESCAPES.sub("", output).replace("\r\n", "\n")
+    ends = [match.end() for pattern in (SUMMARIES, UNITTEST) for match in pattern.finditer(output)]
+    return output[max(ends) :].strip() if ends else ""

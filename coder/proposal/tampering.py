@@ -1,6 +1,7 @@
 """Finds, from the diff alone, tests that a change removes or switches off."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 
@@ -33,6 +34,18 @@ def text(store: ObjectStore, entry: Entry | None) -> bytes:
     return store.read(entry.sha) if entry and entry.mode != SUBMODULE else b""
 
 
+def switches_in(source: bytes) -> Counter[bytes]:
+    """By the test that each belongs to, so that lifting one skip cannot hide adding another."""
+    tests = list(DEFINITION.finditer(source))
+    ends = [test.end() for test in tests]
+    owners: Counter[bytes] = Counter()
+    for switch in SWITCHED_OFF.finditer(source):
+        line = source[source.rfind(b"\n", 0, switch.start()) + 1 : switch.end()].lstrip()
+        index = bisect_right(ends, switch.start()) - (not line.startswith((b"@", b"#[", b"it", b"test")))
+        owners[tests[index][tests[index].lastindex or 0] if 0 <= index < len(tests) else b""] += 1
+    return owners
+
+
 def lost_tests(store: ObjectStore, changes: Iterable[Change]) -> list[str]:
     """One line for each finding. A test that only moved to another test file is not lost."""
 
@@ -50,8 +63,11 @@ def lost_tests(store: ObjectStore, changes: Iterable[Change]) -> list[str]:
         removed += [(path, name) for name in (tests_in(before) - tests_in(after)).elements()]
         if is_collected(path):
             added += tests_in(after) - tests_in(before)
-        switches[path] = len(SWITCHED_OFF.findall(after)) - len(SWITCHED_OFF.findall(before))
-        if switches[path] > 0 and (old is not None or path.endswith("conftest.py")):
+        was, now = switches_in(before), switches_in(after)
+        switches[path] = now.total() - was.total()
+        # A new test that lands between an old one and a module-level skip changes that skip's owner, and no more.
+        known = {name.encode() for name in tests_in(before)}
+        if (switches[path] > 0 or (now - was).keys() & known) and (old is not None or path.endswith("conftest.py")):
             findings.append(f"{path} now skips or deselects a test")
     if removed and not findings and sum(switches.values()) > 0:
         findings.append(f"{max(switches, key=switches.__getitem__)} skips a test, and tests were moved")

@@ -42,6 +42,8 @@ def triage(lab: Lab, tree: str, command: str) -> Triage:
     if not now.finished:
         return Triage("failed" if base.finished else "timed out", now, now.tally.problems & base.tally.problems)
     found = (_by_test if now.tally.problems else _as_a_whole)(lab, tree, command, now, base)
+    if found.outcome == "failed before" and found.trial.later_complaints - base.later_complaints:
+        return found._replace(outcome="failed", note="Its output after the tests has new lines.")
     if found.outcome == "failed before" and not lab.is_a_check(command) and now.tally.passed <= base.tally.passed:
         # The model's own proof shows no progress, so what still fails may well be the bug.
         note = "It failed before the change too. If that is not this issue, name a narrower test_command."

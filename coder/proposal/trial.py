@@ -10,7 +10,7 @@ from typing import Protocol
 from coder.frozen import Frozen
 from coder.proposal.draft import MAX_CHANGED_FILES
 from coder.proposal.ignores import Ignores
-from coder.proposal.tally import Tally, read_tally
+from coder.proposal.tally import Tally, after_the_tests, read_tally
 from coder.proposal.view import View
 from sandbox.session import Sandbox
 
@@ -38,6 +38,7 @@ class Trial(Frozen):
     tally: Tally
     output: str
     complaints: Counter[int]
+    later_complaints: Counter[int]  # those after the tests
     altered: frozenset[str]  # files of the tree that the command itself changed
 
 
@@ -90,5 +91,6 @@ def run_trial(sandbox: Sandbox, view: View, tree: str, command: str, seconds: fl
         tally=tally,
         output=output[-KEPT_OUTPUT:],
         complaints=Counter() if passed else complaints(output),
+        later_complaints=complaints(after_the_tests(output)),
         altered=altered,
     )

@@ -65,7 +65,6 @@ class LiveView:
         finally:
             if self._keyboard:
                 self._keyboard.stop()
-            self._keyboard = None
 
     def typed_lines(self) -> list[str]:
         return self._keyboard.take() if self._keyboard else []

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from coder.proposal.tally import IMPORT, read_tally
+from coder.proposal.tampering import switches_in
 from coder.proposal.trial import narrowed
 
 
@@ -70,3 +71,9 @@ def test_real_pytest_gives_each_failure_its_reason_and_can_be_narrowed(tmp_path)
     assert "assert len(text) == 5\nE       AssertionError: assert 4 == 5" in whole.reasons[asserting]
     assert whole.missing == {"test_it.py::test_import": IMPORT, "test_it.py::test_name": "brand_new"}
     assert tally(narrowed(command, [asserting])).failures == {asserting}
+
+
+def test_lifting_one_skip_does_not_hide_adding_another():
+    before, after = b"@skip\ndef test_a(): 0\ndef test_b(): 0\n", b"def test_a(): 0\n@skip\ndef test_b(): 0\n"
+
+    assert switches_in(after) - switches_in(before) == {b"test_b": 1}

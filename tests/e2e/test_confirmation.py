@@ -90,3 +90,13 @@ def test_a_message_reaches_the_model_even_if_it_was_about_to_finish(project, mod
     project.json("resume", "--answer", "yes", "-m", "Also the docs")
 
     assert model.requests[-1]["messages"][-1]["content"] == "Also the docs"
+
+
+def test_an_answer_reaches_the_model_before_it_may_finish(project, model):
+    model.script([call("ask", question="May I?"), finish()], [run("touch a"), finish()], finish())
+    project.coder("fix", "317", expect=3)
+    project.coder("resume", "-m", "Leave it", expect=3)
+
+    assert project.json("resume", "-m", "No new files")["status"] == "no_change"
+
+    assert ["Leave it" in model.results[0], "No new files" in model.results[2]] == [True, True]

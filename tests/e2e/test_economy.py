@@ -129,3 +129,12 @@ def test_lists_in_other_spellings_and_other_issues_are_understood(project, model
     assert "return a + b" in model.results[1]
     assert "docs/use.md" in model.results[4]
     assert model.results[2:4] == ["# Two", "There is no issue `.env`."]
+
+
+def test_one_step_that_overflows_is_cut(project, model):
+    project.commit(PAGES)
+    model.script(pages(8), TOO_LONG, finish())
+
+    assert project.fix()["status"] == "no_change"
+
+    assert len(json.dumps(model.requests[2])) < len(json.dumps(model.requests[1])) / 3

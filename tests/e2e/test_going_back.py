@@ -44,9 +44,13 @@ def test_rewind_forks_from_a_checkpoint_with_shell_changes_undone(project, model
 
 
 def test_replay_needs_no_model_and_skips_what_was_refused(project, model):
-    model.script([write("no.txt", "x"), FIX, run("touch denied; git push"), run("echo y > yes.txt")], finish())
+    model.script(
+        [write("no.txt", "x"), FIX, run("touch denied; git push"), run("echo y > /tmp/y"), run("cp /tmp/y yes.txt")],
+        finish(),
+    )
     project.coder("fix", "317", expect=3)
     project.coder("resume", "--answer", "no", expect=3)
+    project.coder("resume", "--answer", "yes", expect=3)
     assert project.json("resume", "--answer", "all")["files"] == ["calc.py", "yes.txt"]
 
     assert "same tree" in project.coder("replay", CODER_MODEL="", CODER_BASE_URL="").stdout

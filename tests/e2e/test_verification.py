@@ -211,3 +211,17 @@ def test_the_review_opens_while_a_slow_check_runs(project, model, docker_api, se
     terminal.expect(pexpect.EOF)
     assert verifications() == expected
     eventually(lambda: not owned_by(docker_api, terminal.pid))
+
+
+def test_an_old_failing_test_does_not_excuse_a_new_complaint_of_the_same_check(project, model):
+    project.commit({"tests/test_old.py": BROKEN})
+    project.policy(f'[checks]\ncommands = ["{TESTS}; grep -n TODO calc.py; false"]\n')
+    own_test = f"{TESTS} tests.test_calc"
+    model.script(
+        [edit("calc.py", "a - b", "a + b  # TODO"), finish(own_test)],
+        [edit("calc.py", "  # TODO", ""), finish(own_test)],
+    )
+
+    assert project.fix()["verified"]
+
+    assert "# TODO" in model.results[-1]
