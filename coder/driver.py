@@ -73,12 +73,18 @@ def require_pull_consent(task: Task, state: State, digest: str | None) -> None:
 
 
 def open_workbench(
-    task: Task, state: State, policy: Policy, settings: Settings, progress: Callable[[str], None]
+    task: Task,
+    state: State,
+    policy: Policy,
+    settings: Settings,
+    progress: Callable[[str], None],
+    credentials: Credentials | None = None,
 ) -> Workbench:
     task.require_base()
     require_pull_consent(task, state, None)
     files = View.of(task.checkout, task.store, state.base.tree, policy.paths)
-    return Workbench(Site(task.checkout, files, policy, settings, progress), state.base, state.setup_tree, task.id)
+    site = Site(task.checkout, files, policy, settings, progress, credentials=credentials)
+    return Workbench(site, state.base, state.setup_tree, task.id)
 
 
 def batch_exit_code(driver: "Driver", project: Project, issues: list[Issue], request: Request) -> int:
@@ -166,7 +172,8 @@ class Driver:
                         # In a large tree this takes longer than the sandbox's start.
                         Thread(target=mention_uncommitted, args=(checkout, view), daemon=True).start()
                     files = View.of(checkout, store, base.tree, policy.paths)
-                    workbench = Workbench(Site(checkout, files, policy, self._settings, view.progress), base)
+                    site = Site(checkout, files, policy, self._settings, view.progress, credentials=self.credentials)
+                    workbench = Workbench(site, base)
                 except BaseException:
                     shutil.rmtree(store.folder)
                     raise
@@ -208,7 +215,8 @@ class Driver:
             view = LiveView()
             with view.showing(), self._halting(task, view), self.credentials.leased(task.id):
                 view.line(f"Resuming task {task.id}: {state.started.issue.title}", "bold")
-                self._work(task, open_workbench(task, state, state.policy, self._settings, view.progress), view)
+                workbench = open_workbench(task, state, state.policy, self._settings, view.progress, self.credentials)
+                self._work(task, workbench, view)
         elif state.status == "proposed" and (not state.evidence or state.evidence.pending):
             self.retest(task)
         self._conclude(task)

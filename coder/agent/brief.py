@@ -13,6 +13,7 @@ from coder.code.survey import Survey, survey
 from coder.issues.issue import Issue
 from coder.proposal.objects import MissingObject, join, subtree
 from coder.proposal.view import View
+from policies.hosts import service_variable
 from policies.schema import Policy
 from sandbox.guest.layout import FOLDER
 
@@ -62,6 +63,7 @@ def _rules(policy: Policy) -> list[str]:
         ("Read-only", [pattern for pattern in policy.paths.read_only if pattern != "/.coder"]),
         ("Only these may change", ["nothing"] if policy.paths.writable == () else policy.paths.writable),
         ("Services on localhost", list(policy.services)),
+        ("Plain HTTP with no login", [f"${service_variable(name)}" for name in policy.network.services]),
         ("Reachable hosts", policy.network.allow),
     ):
         if values:

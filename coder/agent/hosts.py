@@ -47,6 +47,8 @@ class Hosts:
 
     def after_call(self) -> tuple[list[str], tuple[str, ...]]:
         """Notes for the model on this call's refusals, and the hosts that the user could grant."""
+        if failure := self.egress.login_failure:
+            raise failure  # it parks the task, and the model never sees it
         with self._counting:
             refused, unlisted = list(self._refused.values()), self._unlisted
             self._refused, self._unlisted, self._seen, self._repeats = {}, Counter(), set(), 0

@@ -17,6 +17,7 @@ ENFORCERS = {
     "commands": "command judge",
     "network": "tunnel",
     "setup.network": "tunnel",
+    "setup.services": "tunnel",
     "sandbox": "container",
     "budget": "loop",
 }

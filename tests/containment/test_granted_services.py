@@ -154,3 +154,17 @@ def test_pip_and_uv_install_from_a_private_index(project, index, docker_api):
     assert installers == {"pip", "uv"}
     images = [json.dumps(docker_api.inspect_image(image)) for image in docker_api.images("coder-env", quiet=True)]
     assert not leaks(done.stdout, done.stderr, *images, *stored(project))
+
+
+def test_a_missing_login_parks_the_task_and_the_model_never_sees_it(project, model, index):
+    project.settings(index.settings.partition("command")[0])
+    project.policy("[network]\nservices = ['index']\n[commands]\nallow = ['curl']")
+    fetch = run("curl -s $CODER_SERVICE_INDEX/simple/greeting/")
+    model.script(fetch, fetch, finish())
+
+    assert "coder auth login index" in project.fix(expect=3)["reason"]
+    project.settings(index.settings)
+    project.json("resume")
+
+    assert "$CODER_SERVICE_INDEX" in model.requests[0]["messages"][1]["content"]
+    assert ["rolled back" in model.results[0], WHEEL in model.results[1]] == [True, True]

@@ -9,7 +9,8 @@ from tests.models.servers import server_for
 
 
 @pytest.fixture(autouse=True)
-def no_configuration(monkeypatch):
+def no_configuration(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("CODER_HOME", str(tmp_path_factory.getbasetemp() / "models-home"))
     for name in list(os.environ):
         if name.endswith("_API_KEY"):
             monkeypatch.delenv(name)
