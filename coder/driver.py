@@ -24,6 +24,7 @@ from coder.journal.events import Answered, Asked, Halted, Resumed, Role, Started
 from coder.journal.state import State
 from coder.journal.store import Journal
 from coder.locks import task_lock
+from coder.mcp.listing import mcp_specs
 from coder.models.messages import Models
 from coder.models.providers import open_models
 from coder.project.project import Project
@@ -174,6 +175,7 @@ class Driver:
                     files = View.of(checkout, store, base.tree, policy.paths)
                     site = Site(checkout, files, policy, self._settings, view.progress, credentials=self.credentials)
                     workbench = Workbench(site, base)
+                    tools = offered(role, bool(flash)) + mcp_specs(workbench)
                 except BaseException:
                     shutil.rmtree(store.folder)
                     raise
@@ -189,7 +191,7 @@ class Driver:
                     needs_plan=request.needs_plan,
                     role=role,
                     system=system_prompt(role, bool(flash)),
-                    tools=offered(role, bool(flash)),
+                    tools=tools,
                     brief=brief(issue, files, base.tree, policy) + f"\n\n{prompts.PLAN_FIRST}" * request.needs_plan,
                 )
                 task = Task.create(Journal(), task_id, started)

@@ -10,7 +10,7 @@ from coder.errors import UsageError
 from coder.frozen import Frozen
 from coder.home import replace_file, settings_file
 
-FROM_ENVIRONMENT = ("model", "flash_model", "base_url", "base_image", "draft")
+FROM_ENVIRONMENT = ("model", "flash_model", "base_url", "base_image", "draft", "engine")
 
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -53,6 +53,7 @@ class Settings(Frozen):
     base_url: str | None = None
     base_image: str | None = None
     draft: Literal["overlay", "copy"] = "overlay"
+    engine: Literal["docker", "kubernetes"] = "docker"
     confirm_writes: bool = True
     trace: bool = False
     hosts: dict[str, IPvAnyAddress] = {}
@@ -60,6 +61,7 @@ class Settings(Frozen):
     credentials: dict[str, Any] = {}
     alerts: dict[str, Any] = {}
     trackers: dict[str, Any] = {}
+    kubernetes: dict[str, Any] = {}
     delivery: dict[str, Any] = {}
     ceiling: dict[str, Any] = {}
 

@@ -1,0 +1,1 @@
+"""Tools of MCP servers that run inside the sandbox."""
