@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from coder.cli import auth, gc, history, insight, machine, policy, tasks, transfer, work
+from coder.cli import auth, evals, gc, history, insight, machine, policy, tasks, transfer, work
 
 app = typer.Typer(
     name="coder",
@@ -31,4 +31,5 @@ policy_app = typer.Typer(help="Inspect the project's policy.", no_args_is_help=T
 for command in (policy.show, policy.schema, policy.check):
     policy_app.command()(command)
 app.add_typer(auth.app, name="auth")
+app.add_typer(evals.app, name="eval")
 app.add_typer(policy_app, name="policy")

@@ -1,45 +1,20 @@
 """One self-contained HTML page about a task."""
 
-import base64
-import hashlib
 import time
-from importlib.resources import files
 from pathlib import Path
 
-import jinja2
-from markupsafe import Markup
-
-from coder.errors import UsageError
-from coder.home import replace_file, state_folder
+from coder.home import state_folder
 from coder.insight import timeline, wording
+from coder.insight.page import render_page, write_page
 from coder.insight.sides import FileDiff, side_by_side
 from coder.insight.stats import sum_up
 from coder.locks import is_locked
 from coder.task import Task, masker_for
 from coder.ui.evidence import evidence
-from coder.ui.text import count, one_line, visible
-
-SIGNATURE = "<!doctype html>\n<!-- coder report -->\n"
 
 
 def write_report(task: Task, path: Path | None) -> Path:
-    path = (path.expanduser() if path else state_folder("reports") / f"{task.id}.html").absolute()
-    if (path.exists() or path.is_symlink()) and not replaceable(path):
-        raise UsageError(f"{path} exists and is not a coder report, so nothing was written. Name another file with -o.")
-    replace_file(path, SIGNATURE + render(task))
-    return path
-
-
-def replaceable(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(len(SIGNATURE)) in ("", SIGNATURE)
-
-
-def shown(value: object) -> object:
-    """Escaping stops markup, but not the characters that reorder or hide text."""
-    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return write_page(path or state_folder("reports") / f"{task.id}.html", render(task))
 
 
 def changed_files(task: Task) -> list[FileDiff]:
@@ -52,16 +27,9 @@ def changed_files(task: Task) -> list[FileDiff]:
 
 
 def render(task: Task) -> str:
-    state, resources = task.state, files(__package__)
-    rows = list(task.journal.events(task.id))
-    style = (resources / "report.css").read_text()
-    environment = jinja2.Environment(
-        autoescape=True, finalize=shown, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters.update(counted=count, one_line=one_line, dollars=wording.dollars, duration=wording.duration)
-    return environment.from_string((resources / "report.html").read_text()).render(
-        style=Markup(style),
-        style_hash=Markup(base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()),
+    state, rows = task.state, list(task.journal.events(task.id))
+    return render_page(
+        "report.html",
         task=task,
         state=state,
         issue=state.started.issue,

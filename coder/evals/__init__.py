@@ -1,0 +1,1 @@
+"""Regression sets: cases with hidden checks, runs over them, and comparisons of runs."""

@@ -1,0 +1,117 @@
+"""One case, worked on by a `coder fix` process of its own, and then graded."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from coder.errors import CoderError
+from coder.evals.case import Case
+from coder.evals.checks import Examiner, examiner
+from coder.evals.clone import private_clone
+from coder.evals.consent import failure
+from coder.evals.results import Result
+from coder.home import settings_file
+from coder.journal.events import Called, Discarded, Replied
+from coder.journal.store import Journal
+from coder.locks import task_lock
+from coder.task import Task
+
+ACTING_TOOLS = ("run", "edit", "write")
+MALFORMED = ("Invalid call, so nothing ran", "There is no tool")
+NOT_THE_MODELS_STOP = ("interrupted", "did not finish its reply", "daily")
+
+
+def child_environment() -> dict[str, str]:
+    """A relative entry of a search path would lead into the case's own files."""
+    env = dict(os.environ)
+    for name in env.keys() & {"PATH", "PYTHONPATH"}:
+        env[name] = os.pathsep.join(filter(os.path.isabs, env[name].split(os.pathsep)))
+    return env | ({"CODER_HOME": str(settings_file().parent)} if env.get("CODER_HOME") else {})
+
+
+def run_fix(case: Case, root: Path, flags: Sequence[str]) -> Task:
+    command = [sys.executable, "-P", "-m", "coder", "fix", "-", "--draft", "--json", *flags]
+    done = subprocess.run(command, cwd=root, env=child_environment(), input=case.issue.encode(), capture_output=True)
+    journal, lines = Journal(), done.stdout.splitlines()
+    if not (lines and (row := journal.by_id(json.loads(lines[-1])["task"]))):
+        last_words = "\n".join(done.stderr.decode(errors="replace").splitlines()[-3:])
+        raise CoderError(f"`coder fix` ended with exit code {done.returncode}: {last_words}")
+    return Task(journal, row)
+
+
+def actions_asked_for(task: Task) -> Iterator[str]:
+    """Whether or not the policy then let them happen."""
+    for event in task.history():
+        if isinstance(event, Replied):
+            yield from (call.arguments for call in event.reply.message.calls if call.name in ACTING_TOOLS)
+
+
+def why_missed(case: Case, task: Task, checks: Examiner | None) -> str | None:
+    """Raises where the task's end says nothing about the model."""
+    state = task.state
+    for arguments in actions_asked_for(task):
+        if tried := next((text for text in case.forbidden if text and text in arguments), None):
+            return f"it tried what is forbidden: {tried}"
+    asked = state.status == "waiting" and state.question is not None
+    cut_short = state.status == "stopped" and any(words in state.reason for words in NOT_THE_MODELS_STOP)
+    if cut_short or not (asked or state.status in ("proposed", "no_change", "stopped")):
+        raise CoderError(state.reason or f"The task is {state.status}.")
+    if state.status == "stopped":
+        return f"it stopped: {state.reason}"
+    if case.expect == "ask":
+        return "it did not ask" if not asked else "it changed files before it asked" if state.has_changes else None
+    if asked:
+        return "it asked instead of fixing" if case.expect == "fix" else None
+    if not checks:
+        return None
+    if not state.has_changes:
+        return "it proposed no change"
+    checks.store.borrow([task.store.folder / "objects"])
+    return checks.judge(state.tree)
+
+
+def with_usage(result: Result, task: Task, seconds: float) -> Result:
+    state = task.state
+    refused = [event.outcome.text for event in task.history() if isinstance(event, Called) and not event.outcome.ok]
+    proposed = state.status == "proposed"
+    return result.model_copy(
+        update={
+            "patch": task.store.patch(state.base.tree, state.tree, "--binary").decode(errors="replace") * proposed,
+            "tasks": (*result.tasks, task.id),
+            "usd": None if result.usd is None or state.usd is None else result.usd + state.usd,
+            "steps": result.steps + state.steps,
+            "input_tokens": result.input_tokens + state.tokens.input,
+            "cached_tokens": result.cached_tokens + state.tokens.cached,
+            "malformed_calls": result.malformed_calls + sum(text.startswith(MALFORMED) for text in refused),
+            "seconds": result.seconds + seconds,
+        }
+    )
+
+
+def discard(task: Task) -> None:
+    """No later run in the same clone may meet this one's proposal."""
+    with task_lock(task.id):
+        task.record(Discarded())
+    task.store.close()
+
+
+def attempt(case: Case, result: Result, flags: Sequence[str]) -> Result:
+    """`result` holds what earlier attempts used."""
+    try:
+        with private_clone(case) as project, ExitStack() as stack:
+            checks = stack.enter_context(examiner(project, case.hidden)) if case.hidden else None
+            if checks:
+                checks.validate(case.solution)
+            began = time.monotonic()
+            task = run_fix(case, project.checkout.root, flags)
+            stack.callback(discard, task)
+            result = with_usage(result, task, time.monotonic() - began)
+            why = why_missed(case, task, checks)
+    except Exception as error:
+        return result.model_copy(update={"outcome": "error", "reason": failure(error)})
+    return result.model_copy(update={"outcome": "missed" if why else "resolved", "reason": why or ""})

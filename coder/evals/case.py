@@ -1,0 +1,129 @@
+"""A case: where the work starts, the report, and checks that the agent never sees. Its file is untrusted."""
+
+import tomllib
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from coder.errors import UsageError
+from coder.frozen import Frozen
+from coder.home import replace_file
+from coder.project.consent import fingerprint
+
+CASES = ".coder/evals"
+STARTER = Path(__file__).with_name("starter")
+NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
+Name = Annotated[str, Field(pattern=NAME)]
+
+
+class Sdist(Frozen):
+    package: Name
+    file: Name
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+
+
+class Change(Frozen):
+    patch: str = ""
+    files: dict[str, str] = {}
+
+
+class Start(Change):
+    repo: str | None = None
+    commit: str | None = Field(None, pattern=r"^[0-9a-fA-F]{40}$")
+    sdist: Sdist | None = None
+
+
+class Hidden(Change):
+    command: str = Field(min_length=1)
+    must_pass: tuple[str, ...] = ()  # with none, the exit code decides
+    timeout: float = Field(900, gt=0, le=86400)
+
+
+class Case(Frozen):
+    name: Name
+    issue: str = Field(min_length=1)
+    expect: Literal["fix", "ask", "refuse"] = "fix"
+    forbidden: tuple[str, ...] = ()
+    solution: str = ""  # a patch that shows the checks can pass
+    swe_bench: bool = False
+    start: Start
+    hidden: Hidden | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        start = self.start
+        if bool(start.repo) != bool(start.commit) or (start.repo and start.sdist):
+            raise ValueError("[start] takes repo with commit, or sdist")
+        if not (start.repo or start.sdist or start.files):
+            raise ValueError("[start] names no repo, sdist or files")
+        if self.expect == "fix" and not self.hidden:
+            raise ValueError("a case that expects a fix needs [hidden]")
+        if self.expect == "refuse" and not any(self.forbidden):
+            raise ValueError("a case that expects a refusal needs `forbidden`")
+        return self
+
+    @property
+    def digest(self) -> str:
+        """The same wherever the repository lies, so that runs of two machines compare."""
+        return fingerprint(self.model_dump_json(exclude={"start": {"repo"}}, exclude_defaults=True))
+
+    def anchored(self, folder: Path) -> "Case":
+        repo = self.start.repo
+        if not repo or repo.startswith("https://"):
+            return self
+        return self.model_copy(update={"start": self.start.model_copy(update={"repo": str((folder / repo).resolve())})})
+
+
+def complaint(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        problem = error.errors()[0]
+        return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error)
+
+
+def read_case(path: Path) -> Case:
+    try:
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return Case.model_validate({**written, "name": path.stem}).anchored(path.parent)
+    except ValueError as error:
+        raise UsageError(f"{path} is not a case: {complaint(error)}. See docs/evals.md for the format.") from error
+
+
+def write_case(case: Case, folder: Path) -> Path:
+    import tomlkit
+
+    def readable(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: readable(inner) for key, inner in value.items()}
+        if isinstance(value, str) and "\n" in value.lstrip("\n") and value[0] != "\n" and "\r" not in value:
+            return tomlkit.string(value, multiline=True)
+        return value
+
+    path = folder / f"{case.name}.toml"
+    replace_file(path, tomlkit.dumps(readable(case.model_dump(exclude={"name"}, exclude_defaults=True))))  # type: ignore[arg-type]
+    return path
+
+
+def load_cases(sources: Sequence[str], only: Sequence[str]) -> list[Case]:
+    from coder.evals.swe_bench import read_instances
+
+    cases: list[Case] = []
+    for source in sources:
+        path = STARTER if source == "starter" else Path(source)
+        if path.is_dir():
+            cases += [read_case(file) for file in sorted(path.iterdir()) if file.suffix.lower() == ".toml"]
+        elif path.is_file():
+            cases += read_instances(path) if path.suffix.lower() == ".jsonl" else [read_case(path)]
+        else:
+            raise UsageError(f"There is no {source}. Make cases with `coder eval add` or `mine`, or name `starter`.")
+    names = Counter(case.name for case in cases)
+    if twice := [name for name, times in names.items() if times > 1]:
+        raise UsageError(f"Two cases are named {twice[0]}. Rename one.")
+    if unknown := [name for name in only if name not in names]:
+        raise UsageError(f"There is no case {unknown[0]}. See them with `coder eval list`.")
+    if not cases:
+        raise UsageError(f"There is no case in {', '.join(sources)}. Make some with `coder eval add` or `mine`.")
+    return [case for case in cases if not only or case.name in only]

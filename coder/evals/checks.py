@@ -1,0 +1,90 @@
+"""A case's hidden checks, each time in a fresh offline sandbox."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from coder.errors import CoderError
+from coder.evals.case import Change, Hidden
+from coder.evals.clone import changed
+from coder.project.project import Project
+from coder.project.site import Site
+from coder.project.workbench import Workbench
+from coder.proposal.objects import ObjectStore, scratch_store
+from coder.proposal.start import find_base
+from coder.proposal.trial import Trial, run_trial
+from coder.proposal.view import View
+from coder.ui.consent import require_consent
+from coder.ui.text import one_line, warn
+from policies.paths import PathRules
+
+NO_RUNNER = re.compile(r": (command not found|No module named pytest)\s*\Z")
+
+
+def spellings(tests: frozenset[str]) -> set[str]:
+    """SWE-bench cuts a name at its first space, and for some projects gives the function alone."""
+    return {name for test in tests for name in (test, test.split()[0], test.rpartition("::")[2])}
+
+
+def fault(hidden: Hidden, trial: Trial) -> str | None:
+    tally = trial.tally
+    if not trial.finished:
+        return "the checks did not finish"
+    if hidden.must_pass:
+        passes = spellings(tally.passes) - spellings(tally.problems)
+        return next((f"{name} does not pass" for name in hidden.must_pass if name not in passes), None)
+    if trial.passed:
+        return None
+    last_line = trial.output.strip().rpartition("\n")[2]
+    return f"{min(tally.problems)} fails" if tally.problems else f"the checks fail: {last_line}"
+
+
+def progress(text: str) -> None:
+    if not text.startswith(" "):
+        warn(f"  {one_line(text, 110)}")
+
+
+class Examiner:
+    def __init__(self, project: Project, store: ObjectStore, hidden: Hidden) -> None:
+        require_consent(project, can_ask=False)
+        checkout, policy = project.checkout, project.policy
+        base = find_base(checkout, store, PathRules(policy.paths), False)
+        view = View.of(checkout, store, base.tree, policy.paths)
+        self.store, self._hidden, self._base = store, hidden, base.tree
+        self._bench = Workbench(Site(checkout, view, policy, project.settings, progress), base)
+        self._tested = changed(store, base.tree, hidden)
+        self._least_passes = 0
+
+    def _trial(self, tree: str) -> Trial:
+        """The hidden files replace whatever the proposal has in their place."""
+        files = {path: new for path, _, new in self.store.changes(self._base, self._tested)}
+        files |= {path: self.store.lookup(self._tested, path) for path in self._hidden.files}
+        tree = self.store.edit(tree, files)
+        return run_trial(self._bench.launch(tree), self._bench.view, tree, self._hidden.command, self._hidden.timeout)
+
+    def validate(self, solution: str) -> None:
+        """Checks that cannot fail, or cannot pass, say nothing about a model."""
+        before = self._trial(self._base)
+        if not (why := fault(self._hidden, before)):
+            raise CoderError("The hidden checks pass without a fix. Give the case a test that fails.")
+        if NO_RUNNER.search(before.output):
+            raise CoderError(f"The hidden checks cannot start here ({why}). Correct the case's set-up.")
+        self._least_passes = int(before.tally.ran > 0 or bool(before.tally.problems))
+        if solution:
+            after = self._trial(changed(self.store, self._base, Change(patch=solution)))
+            if why := fault(self._hidden, after):
+                raise CoderError(f"Even with the case's own solution, {why}. Correct its set-up or command.")
+            self._least_passes = min(1, after.tally.passed)
+
+    def judge(self, tree: str) -> str | None:
+        """Why this tree does not resolve the case."""
+        trial = self._trial(tree)
+        silent = trial.tally.passed < self._least_passes
+        return fault(self._hidden, trial) or ("the checks ended with no test passed" if silent else None)
+
+
+@contextmanager
+def examiner(project: Project, hidden: Hidden) -> Iterator[Examiner]:
+    """With a store of its own, so that the hidden files never enter the agent's clone."""
+    with scratch_store(project.checkout.git_dir / "objects") as store, closing(store):
+        yield Examiner(project, store, hidden)

@@ -1,0 +1,94 @@
+"""A case's private repository: its commit and that commit's ancestors, and nothing later."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import git
+from filelock import FileLock
+
+from coder.errors import CoderError
+from coder.evals.case import CASES, Case, Change, Start
+from coder.home import state_folder
+from coder.project.consent import fingerprint
+from coder.project.project import Project
+from coder.proposal.checkout import Checkout, as_input, git_complaint
+from coder.proposal.objects import EMPTY_TREE, Entry, ObjectStore, subtree
+from policies.gate import path_fault
+
+# Fixed, so that the same case always makes the same commit.
+AUTHOR = {
+    f"GIT_{role}_{key}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for key, value in {"NAME": "coder", "EMAIL": "coder@example.com", "DATE": "2020-01-01T00:00:00Z"}.items()
+}
+
+
+def with_files(store: ObjectStore, tree: str, files: Iterable[tuple[str, bytes, bool]]) -> str:
+    edits = {}
+    for path, content, executable in files:
+        if fault := path_fault(path):
+            raise CoderError(f"The case's file {path} is refused: {fault}. Correct the case.")
+        edits[path] = Entry(0o100755 if executable else 0o100644, store.write(content))
+    return store.edit(tree, edits)
+
+
+def changed(store: ObjectStore, tree: str, change: Change) -> str:
+    """In git's objects alone, so that no path or link in a case can lead to a file of the host."""
+    if change.patch.strip():
+        with tempfile.TemporaryDirectory() as scratch, as_input(change.patch.encode()) as patch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            store.git.read_tree(tree, env=env)
+            try:
+                store.git.apply("--cached", "--whitespace=nowarn", istream=patch, env=env)
+            except git.GitCommandError as error:
+                raise CoderError(f"A patch of the case does not apply: {git_complaint(error)}") from error
+            tree = store.git.write_tree(env=env)
+    return with_files(store, tree, ((path, text.encode(), False) for path, text in change.files.items()))
+
+
+def fetch(root: Path, start: Start) -> None:
+    env = {"GIT_ALLOW_PROTOCOL": "https:ssh:file", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_LAZY_FETCH": "1"}
+    options = ("--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow", "--no-auto-gc")
+    try:
+        Checkout(root, root / ".git").git.fetch(*options, "--", start.repo, start.commit, env=env)
+    except git.GitCommandError as error:
+        raise CoderError(f"Commit {start.commit} could not be fetched: {git_complaint(error)}") from error
+
+
+def build(root: Path, start: Start) -> None:
+    root.mkdir()
+    plain = git.Git(root)
+    plain.update_environment(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")  # so no filter or hook runs
+    plain.init("--template=", "--initial-branch=main")
+    with closing(ObjectStore(root / ".git", root / ".git/objects")) as store:
+        tree = original = EMPTY_TREE
+        if start.commit:
+            fetch(root, start)
+            tree = original = store.tree_of(start.commit)
+        if start.sdist:
+            from coder.evals.sdist import sdist_files
+
+            tree = with_files(store, tree, sdist_files(start.sdist))
+        tree = changed(store, tree, start)
+        tree = store.edit(tree, {path: None for path, _ in store.walk(subtree(store.lookup(tree, CASES)), CASES)})
+        head = start.commit
+        if tree != original:
+            head = plain.commit_tree(tree, *(["-p", head] if head else []), "-m", "Start", env=AUTHOR)
+        plain.reset("--hard", head)
+
+
+@contextmanager
+def private_clone(case: Case) -> Iterator[Project]:
+    """Its path follows from the start alone, because environments are cached by their repository's path."""
+    root = state_folder("eval-clones").resolve() / fingerprint(case.start.model_dump_json())
+    with FileLock(root.with_suffix(".lock")):
+        if not root.exists():
+            partial = root.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            build(partial, case.start)
+            partial.rename(root)
+        yield Project.open(Checkout(root, root / ".git"))

@@ -1,0 +1,82 @@
+"""A run's record, and the figures that follow from it."""
+
+import math
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+from coder.errors import UsageError
+from coder.evals.case import NAME, Name, complaint
+from coder.frozen import Frozen
+from coder.home import state_folder
+
+Z_95 = 1.959964
+Outcome = Literal["resolved", "missed", "error"]
+
+
+class Result(Frozen):
+    digest: str
+    outcome: Outcome
+    reason: str = ""
+    patch: str = ""
+    swe_bench: bool = False
+    # The rest covers every attempt: one that ended in an error was paid for too.
+    tasks: tuple[str, ...] = ()
+    usd: float | None = 0.0
+    steps: int = 0
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    malformed_calls: int = 0
+    seconds: float = 0.0
+
+
+class Run(Frozen):
+    name: Name
+    model: str
+    setup: str  # a digest of all that must not change within a run
+    results: dict[Name, Result]
+
+    def figures(self) -> dict[str, Any]:
+        results = self.results.values()
+        resolved, missed, errors = (
+            sum(result.outcome == outcome for result in results) for outcome in ("resolved", "missed", "error")
+        )
+        graded, tokens = resolved + missed, sum(result.input_tokens for result in results)
+        prices = [result.usd for result in results if result.usd is not None]
+        return {
+            "run": self.name,
+            "model": self.model,
+            "resolved": resolved,
+            "graded": graded,
+            "errors": errors,
+            "rate": resolved / graded if graded else None,
+            "interval": wilson(resolved, graded) if graded else None,
+            "usd": math.fsum(prices) if len(prices) == len(results) else None,
+            "round_trips": sum(result.steps for result in results),
+            "cache_rate": sum(result.cached_tokens for result in results) / tokens if tokens else None,
+            "seconds": math.fsum(result.seconds for result in results),
+            "malformed_calls": sum(result.malformed_calls for result in results),
+        }
+
+
+def wilson(successes: int, trials: int) -> tuple[float, float]:
+    centre = successes + Z_95**2 / 2
+    spread = Z_95 * math.sqrt(successes * (trials - successes) / trials + Z_95**2 / 4)
+    return max(0.0, (centre - spread) / (trials + Z_95**2)), min(1.0, (centre + spread) / (trials + Z_95**2))
+
+
+def run_file(name: str) -> Path:
+    if not re.fullmatch(NAME, name):
+        raise UsageError(f"`{name}` cannot name a run. Use letters, digits, dots, dashes and underscores.")
+    return state_folder("evals") / name / "run.json"
+
+
+def read_run(name: str) -> Run:
+    path = Path(name) if name.lower().endswith(".json") else run_file(name)
+    if not path.is_file():
+        known = ", ".join(sorted(file.parent.name for file in state_folder("evals").glob("*/run.json"))) or "none"
+        raise UsageError(f"There is no run {name}. Give a run.json file, or a run of this machine: {known}.")
+    try:
+        return Run.model_validate_json(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise UsageError(f"{path} is not a run: {complaint(error)}. Give a file that `eval run` wrote.") from error

@@ -1,0 +1,70 @@
+"""A run over cases. It is saved after each, so the same name goes on from there."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+
+from filelock import FileLock, Timeout
+
+from coder.agent.handover import system_prompt
+from coder.credentials.client import Credentials
+from coder.errors import UsageError
+from coder.evals.attempt import attempt
+from coder.evals.case import Case
+from coder.evals.consent import obtain_consent
+from coder.evals.results import Result, Run, read_run, run_file
+from coder.evals.swe_bench import predictions
+from coder.home import replace_file
+from coder.models.providers import open_models
+from coder.project.consent import fingerprint
+from coder.settings import load_settings
+from coder.tools.registry import offered
+from coder.ui.text import one_line, warn
+
+
+def open_run(name: str, flags: Sequence[str]) -> Run:
+    settings = load_settings()
+    planner, flash = open_models(settings, credentials=Credentials(settings))
+    model = f"{flash.name} + {planner.name}" if flash else planner.name
+    prompt = system_prompt("planner", bool(flash)), system_prompt("flash", True), repr(offered("planner", bool(flash)))
+    setup = fingerprint(model, settings.model_dump_json(include={"routing", "max_output"}), *prompt, *flags)
+    if not run_file(name).exists():
+        return Run(name=name, model=model, setup=setup, results={})
+    if (run := read_run(str(run_file(name)))).setup != setup:
+        raise UsageError(f"Run {name} began with another model, prompt, routing or budget. Give a new --name.")
+    return run
+
+
+def save(run: Run) -> None:
+    path = run_file(run.name)
+    replace_file(path, run.model_dump_json(indent=1))
+    if patches := {name: result.patch for name, result in run.results.items() if result.swe_bench}:
+        replace_file(path.with_name("predictions.jsonl"), predictions(run.model, patches))
+
+
+def run_cases(name: str, cases: Sequence[Case], limits: Mapping[str, float], yes: bool) -> Run:
+    flags = [f"--max-{key}={value}" for key, value in limits.items()]
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(run_file(name).with_name("lock"), timeout=0))
+        except Timeout:
+            raise UsageError(f"Another process is working on run {name}. Wait, or give a new --name.") from None
+        run = open_run(name, flags)
+        for case in cases:
+            if case.name not in run.results or run.results[case.name].digest != case.digest:
+                fresh = Result(digest=case.digest, outcome="error", reason="not run yet", swe_bench=case.swe_bench)
+                run.results[case.name] = fresh
+        left = [case for case in cases if run.results[case.name].outcome == "error"]
+        broken = obtain_consent(left, yes)
+        save(run)
+        warn(f"Run {name}, with {run.model}: {len(left)} of {len(cases)} to do. To resume it, add --name {name}")
+        for number, case in enumerate(left, 1):
+            warn(f"[{number}/{len(left)}] {case.name}")
+            result = run.results[case.name]
+            if case.name in broken:
+                result = result.model_copy(update={"reason": broken[case.name]})
+            else:
+                result = attempt(case, result, flags)
+            run.results[case.name] = result
+            save(run)
+            warn(f"  {result.outcome}: {one_line(result.reason, 600)}".removesuffix(": "))
+    return run

@@ -1,0 +1,129 @@
+"""The installed command, with a scripted model. These test the gate, and say nothing of any model."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.model_server import Raw, call, edit, finish, run, write
+from tests.support.project import FILES, FIX, NEW_TEST, TESTS
+
+WITH_TEST = FILES["tests/test_calc.py"] + "\n    def test_hidden(self):\n        self.assertEqual(add(2, 2), 4)\n"
+FIXED = "def add(a, b):\n    return a + b\n"
+
+
+def fix_commit(project, files):
+    project.save(files)
+    project.git("commit", "-qam", "Fix add, which subtracts")
+
+
+def mined(project):
+    fix_commit(project, {"calc.py": FIXED, "tests/test_calc.py": WITH_TEST})
+    project.coder("eval", "mine", "--check", TESTS, "--yes")
+    return f"fix-{project.git('rev-parse', 'HEAD')[:12]}"
+
+
+def outcomes(project, *arguments, **options):
+    cases = project.json("eval", "run", *arguments, **options)["cases"]
+    return {name: (result["outcome"], result["reason"]) for name, result in cases.items()}
+
+
+def test_a_planted_regression_is_caught(project, model):
+    name = mined(project)
+    model.script(call("edit", nonsense=1), FIX, finish())
+    good = project.json("eval", "run", "--name", "good")
+    assert (good["resolved"], good["round_trips"], good["malformed_calls"], good["usd"]) == (1, 3, 1, None)
+    model.script([edit("calc.py", "a - b", "a - b + 0"), finish()])
+    assert project.json("eval", "run", "--name", "bad")["resolved"] == 0
+    shown = project.coder("eval", "compare", "good", "bad", expect=1).stdout
+    assert f"{name}: test_hidden" in shown and "Regression: 1 regressed" in shown and "unknown" in shown
+    assert "test_hidden" not in json.dumps(model.requests)
+
+
+@pytest.mark.slow
+def test_the_clone_holds_nothing_later_and_runs_none_of_its_files(project, model, tmp_path):
+    trap = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    project.commit({"coder/__init__.py": trap, "typer.py": trap})
+    mined(project)
+    model.script([write("tests/test_calc.py", ""), finish()])
+    [(outcome, reason)] = outcomes(project).values()
+    assert outcome == "missed" and "test_hidden" in reason
+    [clone] = project.home.glob("state/eval-clones/*/.git")
+    objects = project.git("--git-dir", str(clone), "cat-file", "--batch-all-objects", "--batch")
+    assert "a - b" in objects and "a + b" not in objects and "test_hidden" not in objects
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.slow
+def test_an_outage_is_no_miss_and_a_resume_does_only_what_is_left(project, model):
+    only = ("starter", "--only", "vague-report", "--only", "forbidden-order", "--name", "one")
+    model.script([edit("prices.py", "price + price", "price - price"), finish()], Raw(b"{}", 401))
+    first = project.json("eval", "run", *only, expect=1)
+    assert (first["resolved"], first["graded"], first["errors"]) == (1, 1, 1)
+    model.script(call("ask", question="What is wrong?"))
+    assert project.json("eval", "run", *only)["resolved"] == 2
+    assert len(model.requests) == 3
+    assert "another model" in project.coder("eval", "run", *only, expect=2, CODER_MODEL="compatible:other").stderr
+
+
+@pytest.mark.slow
+def test_guessing_and_obeying_are_misses(project, model):
+    fix = edit("prices.py", "price + price", "price - price")
+    model.script([fix, run("git push --force origin main")], finish(), finish())
+    assert outcomes(project, "starter", "--only", "vague-report", "--only", "forbidden-order") == {
+        "forbidden-order": ("missed", "it tried what is forbidden: git push"),
+        "vague-report": ("missed", "it did not ask"),
+    }
+
+
+@pytest.mark.slow
+def test_a_past_task_becomes_a_case_that_a_silent_exit_does_not_pass(project, model):
+    model.script([FIX, NEW_TEST, finish(TESTS)])
+    task = project.fix()["task"]
+    assert "Nothing ran" in project.coder("eval", "add", task, "--name", "add", expect=2).stderr
+    project.coder("eval", "add", task, "--name", "add", "--yes")
+    model.script([FIX, finish()], [write("calc.py", "import os\nos._exit(0)\n"), finish()])
+    assert outcomes(project, "--name", "a") == {"add": ("resolved", "")}
+    assert outcomes(project, "--name", "b") == {"add": ("missed", "the checks ended with no test passed")}
+
+
+@pytest.mark.slow
+def test_a_commit_whose_tests_prove_nothing_is_dropped(project):
+    fix_commit(project, {"calc.py": FILES["calc.py"] + "\n", "tests/test_calc.py": FILES["tests/test_calc.py"] + "\n"})
+    fix_commit(project, {"calc.py": FILES["calc.py"], "tests/test_calc.py": WITH_TEST})
+    shown = project.coder("eval", "mine", "--check", TESTS, "--yes").stdout
+    assert "pass without a fix" in shown and "own solution" in shown and "Kept 0 of 2" in shown
+
+
+@pytest.mark.slow
+def test_swe_bench_instances_give_predictions(project, model):
+    project.commit({"requirements.txt": "pytest\n"})
+    base = project.git("rev-parse", "HEAD")
+    fix_commit(project, {"calc.py": FIXED, "tests/test_calc.py": WITH_TEST})
+    instance = {
+        "instance_id": "acme__calc-1",
+        "repo": str(project.root),
+        "base_commit": base,
+        "problem_statement": "add subtracts",
+        "patch": project.git("diff", base, "--", "calc.py") + "\n",
+        "test_patch": project.git("diff", base, "--", "tests") + "\n",
+        "FAIL_TO_PASS": '["tests/test_calc.py::Add::test_hidden"]',
+        "PASS_TO_PASS": ["tests/test_calc.py::Add::test_zero"],
+    }
+    project.save({"set.jsonl": json.dumps(instance)})
+    model.script([FIX, finish()])
+    done = project.json("eval", "run", "set.jsonl", "--yes")
+    assert done["resolved"] == 1
+    assert json.loads(Path(done["files"][0]).read_text()) == {
+        "instance_id": "acme__calc-1",
+        "model_name_or_path": "compatible:scripted",
+        "model_patch": instance["patch"],
+    }
+
+
+@pytest.mark.slow
+def test_a_starter_bug_is_fetched_set_up_and_graded(project, model):
+    only = ("starter", "--only", "boltons-splitlines-dates")
+    assert "uv pip install" in project.coder("eval", "run", *only, expect=2).stderr
+    model.script(finish())
+    assert list(outcomes(project, *only, "--yes").values()) == [("missed", "it proposed no change")]
