@@ -7,6 +7,7 @@ from typing import NamedTuple
 from coder.journal import events
 from coder.journal.events import Checkpoint
 from coder.journal.state import State
+from coder.mcp.sdk import require_sdk
 from coder.project.workbench import Workbench
 from coder.proposal.draft import Draft
 from coder.task import Task
@@ -45,8 +46,9 @@ def replay(task: Task, open_workbench: Callable[[State], Workbench], show: Calla
                 if draft is None:
                     bench = open_workbench(state)
                     draft = running.enter_context(Draft(bench.launch, bench.view, bench.ignores, checkpoint))
-                tool = parse_call(call, state.work.opened.tools)
+                tool = parse_call(call, state.work.opened.tools, state.policy.mcp)
                 assert isinstance(tool, SandboxTool)
+                require_sdk(state.policy)
                 show(f"{state.steps:>3} {call.name:<6} {tool.label}")
                 with suppress(ToolError, FileProblem):
                     tool.execute(draft, CALL_SECONDS)

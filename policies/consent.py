@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from policies.schema import Policy, PolicyFile, ServiceTable
+from policies.schema import McpTable, Policy, PolicyFile, ServiceTable
 from policies.stand_ins import stand_in_for
 
 LIMITS = {"sandbox": ("memory", "cpus", "pids"), "budget": ("steps", "tool_calls", "tokens", "minutes", "usd")}
@@ -11,11 +11,11 @@ LIMITS = {"sandbox": ("memory", "cpus", "pids"), "budget": ("steps", "tool_calls
 
 def widenings(project: PolicyFile, preset: Policy, policy: Policy) -> tuple[str, ...]:
     """All that the project sets, except plain narrowing. Limits count as the ceiling leaves them."""
-    lines = [*_environment(project), *_services(project), *_paths(project, preset), *_grants(project)]
+    lines = [*_environment(project), *_services(project), *_mcp(project), *_paths(project, preset), *_grants(project)]
     return tuple(dict.fromkeys([*lines, *_raised_limits(preset, policy)]))
 
 
-def service_settings(service: ServiceTable) -> list[str]:
+def service_settings(service: ServiceTable | McpTable) -> list[str]:
     settings = service.model_dump(exclude_defaults=True)
     return [f"{key} = {_quoted(value)}" for key, value in settings.items()]
 
@@ -68,6 +68,13 @@ def _services(project: PolicyFile) -> Iterator[str]:
         if stand_in or service.setup:
             notes.append(f"installing {_setup_reach(project)}")
         yield f"services.{name}: {', '.join(service_settings(service))} ({'; '.join(notes)})"
+
+
+def _mcp(project: PolicyFile) -> Iterator[str]:
+    for name, server in project.mcp.items():
+        settings = ", ".join(service_settings(server.model_copy(update={"allow": []})))
+        yield f"mcp.{name}: {settings} (runs in the sandbox, and describes its tools to the model)"
+        yield from (f"mcp.{name}.allow: {tool}" for tool in server.allow)
 
 
 def _paths(project: PolicyFile, preset: Policy) -> Iterator[str]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 MAX_FILE_BYTES = 1_000_000
 _MAX_ERRORS_SHOWN = 10
 _MAX_NESTING = 5
+_NAMED_TABLES: dict[str, type[Table]] = {"services": ServiceTable, "mcp": schema.McpTable}
 _EXPECTED = {
     "list_type": 'must be a list, such as ["a", "b"]',
     "model_type": "must be a table",
@@ -81,7 +82,7 @@ def _lower_keys(value: object, keys: tuple[str, ...], where: str) -> object:
         return value
     if isinstance(value, list | tuple):
         return [_lower_keys(item, (*keys, "[]"), where) for item in value]
-    holds_variables = keys == ("sandbox", "env") or (keys[:1], keys[2:]) == (("services",), ("env",))
+    holds_variables = keys == ("sandbox", "env") or (keys[2:] == ("env",) and keys[0] in _NAMED_TABLES)
     if not isinstance(value, Mapping) or holds_variables:
         return value
     table: dict[str, object] = {}
@@ -112,7 +113,7 @@ def _check_rule(rule: RuleTable, allows: bool, where: str) -> None:
 
 def _explain(model: type[Table], detail: "ErrorDetails") -> str:
     location = [part for part in detail["loc"] if part != "[key]"]
-    if location[-1] in ("prefix", "command") and location[0] != "services" and detail["type"] != "missing":
+    if location[-1] in ("prefix", "command") and location[0] not in _NAMED_TABLES and detail["type"] != "missing":
         location.pop()
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in location)[1:]
     if detail["type"] == "extra_forbidden":
@@ -136,8 +137,8 @@ def _nearest_key(model: type[Table], names: list[str]) -> str:
         candidates = [(*names[:-1], name) for name in RuleTable.model_fields]
     elif names[0] == "checks" and len(names) == 3:
         candidates = [(*names[:-1], name) for name in schema.CheckTable.model_fields]
-    elif names[0] == "services" and len(names) == 3:
-        candidates = [(*names[:-1], name) for name in ServiceTable.model_fields]
+    elif names[0] in _NAMED_TABLES and len(names) == 3:
+        candidates = [(*names[:-1], name) for name in _NAMED_TABLES[names[0]].model_fields]
     return ".".join(max(candidates, key=likeness))
 
 

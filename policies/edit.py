@@ -4,18 +4,30 @@ from collections.abc import MutableMapping, Sequence
 from typing import Any, Literal
 
 from policies.hosts import project_pattern
+from policies.mcp import GRANT
 from policies.schema import PolicyError, RuleTable
 
 
 def with_allowed(text: str, key: Literal["commands", "network"], entries: Sequence[str]) -> str:
     """The file's text with the entries in `key`.allow. Comments, a BOM and line endings stay. Raises PolicyError."""
+    if key == "commands" and len(entries) == 1 and (tool := GRANT.fullmatch(entries[0])):
+        return _with_entries(text, f"mcp.{tool[1]}", [tool[2]])
+    return _with_entries(text, key, entries)
+
+
+def _with_entries(text: str, key: str, entries: Sequence[str]) -> str:
     import tomlkit
     from tomlkit.items import AoT
 
     body = text.removeprefix("\ufeff")
     try:
         document = tomlkit.parse(body.replace("\r\n", "\n"))
-        allowed = _child(_child(document, key, tomlkit.table()), "allow", tomlkit.array())
+        table = document
+        for name in key.split("."):
+            table = _child(table, name, tomlkit.table())
+        if key.startswith("mcp.") and not table:
+            raise ValueError("the file no longer names that server")
+        allowed = _child(table, "allow", tomlkit.array())
         if not isinstance(allowed, list):
             raise ValueError("it is not a list")
         present = {
@@ -42,4 +54,6 @@ def _child(table: object, name: str, empty: object) -> Any:
 
 
 def _canonical(key: str, entry: object) -> str:
+    if key.startswith("mcp."):
+        return str(entry)
     return RuleTable(prefix=str(entry)).prefix if key == "commands" else project_pattern(str(entry))

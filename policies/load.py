@@ -10,12 +10,14 @@ from typing import Any, NamedTuple, TypeVar, get_args
 from policies.consent import LIMITS, service_settings, show_limit, widenings
 from policies.document import read_ceiling, read_project
 from policies.hosts import keep_covered
+from policies.mcp import kept_servers
 from policies.schema import (
     Budget,
     CeilingTable,
     CheckOptions,
     Checks,
     Commands,
+    McpServer,
     Network,
     PathLayer,
     Paths,
@@ -66,6 +68,7 @@ def load_policy(project_file: Path | None, ceiling: Mapping[str, object] | None 
             project.setup.model_dump() | {"services": _among(project.setup.services, bound.network.services)}
         ),
         services={name: Service.model_validate(table.model_dump()) for name, table in project.services.items()},
+        mcp={name: McpServer.model_validate(table.model_dump()) for name, table in project.mcp.items()},
         paths=_paths(preset, project, bound),
         commands=Commands(
             allow=_rules(preset.commands.allow, project.commands.allow),
@@ -105,6 +108,7 @@ def tighten(frozen: Policy, newer: Policy) -> Policy:
             services=_among(frozen.setup.services, newer.setup.services),
         ),
         services=frozen.services,
+        mcp=kept_servers(frozen.mcp, newer.mcp),
         paths=frozen.paths.model_copy(update={"bounds": bounds}),
         commands=Commands(
             allow=_allowed_by_both(frozen.commands.allow, newer.commands.allow),
@@ -247,6 +251,7 @@ def _origins(policy: Policy, preset: Policy, project: PolicyFile, bound: Ceiling
     lists: list[tuple[str, str, Sequence[str | Rule | RuleTable]]] = [
         ("sandbox.env", "project", [f"{variable}={value}" for variable, value in project.sandbox.env.items()]),
         *((f"services.{key}", "project", service_settings(table)) for key, table in project.services.items()),
+        *((f"mcp.{key}", "project", service_settings(table)) for key, table in project.mcp.items()),
         *(
             (f"checks.{key}", "project", [f"{check.command}: {value}"])
             for check in project.checks.commands or ()

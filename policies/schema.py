@@ -66,6 +66,18 @@ def _service_name(text: str) -> str:
     return text
 
 
+def _mcp_name(text: str) -> str:
+    if len(text) > 24 or not re.fullmatch(r"[a-z0-9]+([_-][a-z0-9]+)*", text):
+        raise ValueError("is not a server name; use up to 24 letters and digits, with a single - or _ between them")
+    return text
+
+
+def _tool_name(text: str) -> str:
+    if "*" in text:
+        raise ValueError("takes no wildcard; name each tool")
+    return text
+
+
 def _words(value: object) -> object:
     return shlex.split(value) if isinstance(value, str) else value
 
@@ -194,6 +206,20 @@ _Services = Annotated[
 ]
 
 
+class McpTable(Table):
+    """An MCP server that runs in the sandbox and speaks over stdio."""
+
+    command: _Words = Field(description="Starts the server in the project's root. Text is split into words; no shell.")
+    env: _Variables = Field({}, description="Added to the sandbox's variables. Values are literal.")
+    allow: list[Annotated[_Line, AfterValidator(_tool_name)]] = Field(
+        [], max_length=MAX_ENTRIES, description="Its tools that run without asking, by the server's names for them."
+    )
+    timeout: Annotated[_Amount, Field(le=1800)] = Field(60, description="Seconds to start and answer one call.")
+
+
+_McpServers = Annotated[dict[Annotated[str, AfterValidator(_mcp_name)], McpTable], Field(max_length=MAX_SERVICES)]
+
+
 class PathLimitsTable(Table):
     """Paths kept from the agent, in gitignore syntax."""
 
@@ -279,6 +305,7 @@ class PolicyFile(Table):
     sandbox: SandboxTable = Field(default_factory=SandboxTable, description=SandboxTable.__doc__)
     setup: SetupTable = Field(default_factory=SetupTable, description=SetupTable.__doc__)
     services: _Services = Field({}, description="Companion containers by name, started in this order.")
+    mcp: _McpServers = Field({}, description="MCP servers by name.")
     paths: PathsTable = Field(default_factory=PathsTable, description=PathsTable.__doc__)
     commands: CommandsTable = Field(default_factory=CommandsTable, description=CommandsTable.__doc__)
     network: NetworkTable = Field(default_factory=NetworkTable, description=NetworkTable.__doc__)
@@ -343,6 +370,13 @@ class Service(Resolved):
     timeout: float = 60
 
 
+class McpServer(Resolved):
+    command: tuple[str, ...]
+    env: dict[str, str] = {}
+    allow: tuple[str, ...] = ()
+    timeout: float = 60
+
+
 class PathLayer(Resolved):
     """Rules that are read together: `!` and `include` reach no further than their own layer."""
 
@@ -404,6 +438,7 @@ class Policy(Resolved):
     sandbox: Sandbox = Field(default_factory=Sandbox)
     setup: Setup = Field(default_factory=Setup)
     services: dict[str, Service] = {}
+    mcp: dict[str, McpServer] = {}
     paths: Paths = Field(default_factory=Paths)
     commands: Commands = Field(default_factory=Commands)
     network: Network = Field(default_factory=Network)

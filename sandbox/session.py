@@ -1,6 +1,6 @@
 """A running sandbox: the operations that its guest offers, with the host's own caps and deadlines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from types import TracebackType
@@ -88,14 +88,20 @@ class Sandbox:
 
         def take(stream: int, data: bytes) -> None:
             capture.add(data)
-            if capture.size > max_output + PIPE_SLACK:
-                raise self.stream.abandon("its guest sent more output than it may")
+            self.check_output(capture.size, max_output)
             if on_output:
                 on_output(stream, data)
 
         reply, _ = self.stream.request(
             "run", timeout + 15, on_output=take, command=command, timeout=timeout, max_output=max_output, split=split
         )
+        return self.completed(reply, capture)
+
+    def check_output(self, size: int, max_output: int) -> None:
+        if size > max_output + PIPE_SLACK:
+            raise self.stream.abandon("its guest sent more output than it may")
+
+    def completed(self, reply: dict[str, Any], capture: Capture) -> Completed:
         stopped = reply.get("stopped") if reply.get("stopped") in STOP_REASONS else None
         return Completed(self._checked(reply.get("code"), int), capture.text(), stopped)
 
@@ -139,3 +145,41 @@ class Sandbox:
             if b"\0" not in path.encode(errors="surrogateescape"):
                 return path
         raise self.stream.abandon("its guest sent a malformed path")
+
+
+class Dialogue:
+    """A bash command that is fed while it runs. Once this closes, the sandbox is as still as after `run`."""
+
+    def __init__(self, sandbox: Sandbox, command: str, env: Mapping[str, str], timeout: float, max_output: int) -> None:
+        self._sandbox = sandbox
+        self._max_output = max_output
+        self._size = 0
+        self._stdout = bytearray()
+        self.stderr = Capture()
+        self.done: Completed | None = None
+        self._ask("begin", command=command, env=dict(env), timeout=timeout, max_output=max_output)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        if error:
+            self._sandbox.close()
+        elif not self.done:
+            self._ask("hang_up")
+
+    def exchange(self, data: bytes) -> bytes:
+        """Adds to its stdin, waits a moment, and returns what is new on its stdout."""
+        self._ask("exchange", data)
+        new, self._stdout = self._stdout, bytearray()
+        return bytes(new)
+
+    def _ask(self, op: str, body: bytes = b"", **fields: object) -> None:
+        reply, _ = self._sandbox.stream.request(op, REQUEST_SECONDS, body, self._take, **fields)
+        if "code" in reply or op == "hang_up":
+            self.done = self._sandbox.completed(reply, self.stderr)
+
+    def _take(self, stream: int, data: bytes) -> None:
+        self._size += len(data)
+        self._sandbox.check_output(self._size, self._max_output)
+        (self.stderr.add if stream == 2 else self._stdout.extend)(data)

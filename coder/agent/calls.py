@@ -15,6 +15,7 @@ from coder.agent.repeats import mark_repeat
 from coder.agent.results import add_notes, arguments_hash, result
 from coder.agent.routing import Router
 from coder.journal.events import Asked, Event, Judged, Outcome, Planned
+from coder.mcp.tool import McpCall
 from coder.models.messages import ToolCall
 from coder.project.workbench import Workbench
 from coder.proposal.draft import Draft
@@ -31,6 +32,7 @@ from sandbox.errors import FileProblem, SandboxLost
 
 LISTED_REFUSALS = 10
 MAX_RETRIES = 2
+RUN_ONCE = (Run, McpCall)  # a second try could repeat what the first one sent, or the loss that it caused
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,9 @@ class Calls:
         conversation = self.task.state.conversation
         label = ""
         try:
-            tool = parse_call(call, conversation.opened.tools)
+            tool = parse_call(call, conversation.opened.tools, self.task.state.policy.mcp)
             label = tool.label
-            self.activity(f"{tool.name} {label}")
+            self.activity(f"{call.name} {label}")
             match tool:
                 case Finish():
                     if conversation.opened.role == "flash" and self.router.switch():
@@ -100,13 +102,15 @@ class Calls:
         if not (executed := state.held):
             self._authorize(tool)
             executed = self._execute(tool)
-        outcome = self._confirm(executed, f"{tool.name} {tool.label}")
+        outcome = self._confirm(executed, f"{call.name} {tool.label}")
         return add_notes(outcome, offer_grants(self.consultation, executed, tool.label))
 
     def _authorize(self, tool: SandboxTool) -> None:
+        if isinstance(tool, RUN_ONCE) and self.task.state.begun:
+            raise ToolError(prompts.INTERRUPTED)
+        if isinstance(tool, McpCall):
+            self.consultation.authorize_mcp(tool)
         if isinstance(tool, Run):
-            if self.task.state.begun:
-                raise ToolError(prompts.INTERRUPTED)
             offer_install(self.consultation, self.workbench, self.draft)
             self.consultation.authorize(tool.command)
         if isinstance(tool, WritingTool) and (reason := tool.refusal(self.draft)):
@@ -114,10 +118,9 @@ class Calls:
             raise ToolError(f"Refused, and nothing changed: {tool.path} is {reason}.")
 
     def _execute(self, tool: SandboxTool) -> Outcome:
-        """After a lost sandbox only a command is not tried again: it may have caused the loss, or sent something."""
         began = time.monotonic()
         notes: list[str] = []
-        for _ in range(1 if isinstance(tool, Run) else 1 + MAX_RETRIES):
+        for _ in range(1 if isinstance(tool, RUN_ONCE) else 1 + MAX_RETRIES):
             try:
                 outcome = self._attempt(tool)
                 break

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from coder.journal.events import Answered, Asked, Judged
+from coder.mcp.tool import McpCall
 from coder.task import Task
 from coder.tools.base import ToolError
 from policies.commands import judge_command
+from policies.mcp import GRANT, grant_for, is_allowed
 
 Human = Callable[[Asked], Answered]
 
@@ -47,12 +49,26 @@ class Consultation:
     def authorize(self, command: str) -> None:
         """Raises ToolError unless the command may start."""
         state = self.task.state
-        ruling = judge_command(state.policy, command, state.grants["command"])
-        self.task.record(Judged(about="command", subject=command, verdict=ruling.verdict, reason=ruling.reason))
-        if ruling.verdict == "deny":
-            raise ToolError(f"Refused, and nothing ran: {ruling.reason}")
-        if ruling.verdict == "ask":
-            answer = self.ask(Asked(topic="command", subject=command, reason=ruling.reason, grants=ruling.prefixes))
+        prefixes = [grant for grant in state.grants["command"] if not GRANT.fullmatch(grant)]
+        ruling = judge_command(state.policy, command, prefixes)
+        self._enforce(
+            Judged(about="command", subject=command, verdict=ruling.verdict, reason=ruling.reason), ruling.prefixes
+        )
+
+    def authorize_mcp(self, call: McpCall) -> None:
+        """Raises ToolError unless the tool may start."""
+        allowed = is_allowed(call.tool, call.server, self.task.state.grants["command"])
+        reason = f"this MCP tool is {'' if allowed else 'not '}on the list of those allowed"
+        subject = f"{call.tool} {call.label}"
+        judged = Judged(about="command", subject=subject, verdict="allow" if allowed else "ask", reason=reason)
+        self._enforce(judged, (grant_for(call.tool),))
+
+    def _enforce(self, judged: Judged, grants: tuple[str, ...]) -> None:
+        self.task.record(judged)
+        if judged.verdict == "deny":
+            raise ToolError(f"Refused, and nothing ran: {judged.reason}")
+        if judged.verdict == "ask":
+            answer = self.ask(Asked(topic="command", subject=judged.subject, reason=judged.reason, grants=grants))
             if answer.choice == "no":
-                raise ToolError(refusal(f"Refused, and nothing ran: {ruling.reason.rstrip('.')}.", answer))
-            self.task.record(Judged(about="command", subject=command, verdict="allow", reason="the user allowed it"))
+                raise ToolError(refusal(f"Refused, and nothing ran: {judged.reason.rstrip('.')}.", answer))
+            self.task.record(judged.model_copy(update={"verdict": "allow", "reason": "the user allowed it"}))

@@ -7,6 +7,7 @@ from coder.journal.events import Opened, Role
 from coder.models.messages import Message
 from coder.task import Task
 from coder.tools.registry import EXPLORING, offered, specs
+from policies.mcp import server_of
 
 CUT_STEP_CHARACTERS = 6000
 DIFF_CHARACTERS = 8000
@@ -53,12 +54,13 @@ def hand_over(
     )
     parts = [state.started.brief, f"You take over this task midway, because {reason}."]
     parts += [f"## {heading}\n{text}" for heading, text in sections if text]
+    mcp_tools = tuple(spec for spec in state.started.tools if server_of(spec.name) in state.policy.mcp)
     return Opened(
         purpose="work",
         role=role,
         reason=reason,
         system=system_prompt(role, has_flash),
-        tools=offered(role, has_flash),
+        tools=offered(role, has_flash) + mcp_tools,
         opening="\n\n".join(parts),
         summary=f"{notes}\n{transcript(present, 1500)}".strip(),
     )

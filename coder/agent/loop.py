@@ -11,6 +11,7 @@ from coder.agent.hosts import Hosts
 from coder.agent.routing import Router
 from coder.agent.steps import Steps
 from coder.journal.events import Halted, Told
+from coder.mcp.sdk import require_sdk
 from coder.models.messages import Models
 from coder.project.workbench import Workbench
 from coder.proposal.draft import Draft
@@ -32,6 +33,7 @@ def take_typed_lines(task: Task, screen: Screen) -> None:
 def run_agent(task: Task, workbench: Workbench, models: Models, consultation: Consultation, screen: Screen) -> None:
     """Until the task is proposed, parked or stopped."""
     state, settings = task.state, workbench.site.settings
+    require_sdk(state.policy)
     budget, hosts, router = Budget(state), Hosts(task, settings), Router(task, models, settings.routing)
     steps = Steps(task, router, settings, screen.activity)
     launch = partial(workbench.launch, egress=hosts.egress)

@@ -1,12 +1,13 @@
 """The tools on offer, and the way from a model's call to validated arguments."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from pydantic import ValidationError
 
 from coder.journal.events import Role
+from coder.mcp.tool import parse_mcp_call
 from coder.models.messages import ToolCall, ToolSpec
 from coder.tools.base import Tool, ToolError
 from coder.tools.control import Ask, Escalate, Explore, Finish, Plan
@@ -16,6 +17,8 @@ from coder.tools.history import History
 from coder.tools.issue import ReadIssue
 from coder.tools.search import Search
 from coder.tools.shell import Run
+from policies.mcp import server_of
+from policies.schema import McpServer
 
 EXPLORING: tuple[type[Tool], ...] = (Read, Search, History, SearchDocs)
 WORKING: tuple[type[Tool], ...] = (*EXPLORING, ReadIssue, Edit, Write, Run, Plan, Ask, Finish)
@@ -43,10 +46,12 @@ def with_lists(arguments: object, spec: ToolSpec) -> object:
     return arguments
 
 
-def parse_call(call: ToolCall, on_offer: Sequence[ToolSpec]) -> Tool:
-    names = {spec.name: spec for spec in on_offer if spec.name in TOOLS}
+def parse_call(call: ToolCall, on_offer: Sequence[ToolSpec], servers: Mapping[str, McpServer] = {}) -> Tool:
+    names = {spec.name: spec for spec in on_offer if spec.name in TOOLS or server_of(spec.name)}
     if call.name not in names:
         raise ToolError(f"There is no tool `{call.name[:100]}`. The tools are {', '.join(names)}.")
+    if server := server_of(call.name):
+        return parse_mcp_call(call.name, call.arguments, servers.get(server))
     tool = TOOLS[call.name]
     try:
         return tool.model_validate(with_lists(json.loads(call.arguments or "{}"), names[call.name]))

@@ -12,10 +12,16 @@ from .frames import TYPE_CHECKING
 from .layout import WORKSPACE
 
 if TYPE_CHECKING:
+    from collections.abc import Generator
+
     from .frames import Header, Send
+
+    Steps = Generator[None, None, Header]
 
 GRACE_SECONDS = 0.2
 DISK_CHECK_SECONDS = 0.25
+TURN_SECONDS = 0.05
+PARTING_SECONDS = 2
 DISK_RESERVE = 1 << 30
 
 
@@ -24,12 +30,13 @@ def free_disk() -> int:
     return volume.f_bavail * volume.f_frsize
 
 
-def spawn(argv: list[str], env: dict[str, str], stdout: int, stderr: int) -> int:
+def spawn(argv: list[str], env: dict[str, str], stdout: int, stderr: int, stdin: int | None = None) -> int:
+    files = ((stdin, 0), (stdout, 1), (stderr, 2))
     pid = os.posix_spawn(
         argv[0],
         argv,
         env,
-        file_actions=[(os.POSIX_SPAWN_DUP2, stdout, 1), (os.POSIX_SPAWN_DUP2, stderr, 2)],
+        file_actions=[(os.POSIX_SPAWN_DUP2, file, number) for file, number in files if file is not None],
         setsid=True,
         setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
     )
@@ -42,27 +49,72 @@ def spawn(argv: list[str], env: dict[str, str], stdout: int, stderr: int) -> int
 class Runner:
     def __init__(self, send: Send) -> None:
         self._send = send
+        self._deadline = 0.0
+        self._stdin: int | None = None
+        self._unwritten = bytearray()
         self._child_ended, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
 
     def run(self, argv: list[str], env: dict[str, str], timeout: float, max_output: int, split: bool) -> Header:
+        self._steps = self._start(argv, env, timeout, max_output, split, None)
+        return self._finish()
+
+    def begin(self, argv: list[str], env: dict[str, str], timeout: float, max_output: int) -> Header:
+        """Like `run`, for a command that reads its stdin. The reply is empty while it runs."""
+        stdin, self._stdin = os.pipe()
+        os.set_blocking(self._stdin, False)
+        self._steps = self._start(argv, env, timeout, max_output, True, stdin)
+        try:
+            return self.exchange(b"")
+        finally:
+            os.close(stdin)
+
+    def exchange(self, data: bytes) -> Header:
+        self._unwritten += data
+        try:
+            next(self._steps)
+        except StopIteration as end:
+            ending: Header = end.value
+            return ending
+        return {}
+
+    def hang_up(self) -> Header:
+        """The end of its input tells the command to exit. It has a moment for that."""
+        self._close_stdin()
+        self._deadline = min(self._deadline, time.monotonic() + PARTING_SECONDS)
+        return self._finish()
+
+    def _finish(self) -> Header:
+        while not (ending := self.exchange(b"")):
+            pass
+        return ending
+
+    def _close_stdin(self) -> None:
+        if self._stdin is not None:
+            os.close(self._stdin)
+        self._stdin, self._unwritten = None, bytearray()
+
+    def _start(
+        self, argv: list[str], env: dict[str, str], timeout: float, max_output: int, split: bool, stdin: int | None
+    ) -> Steps:
+        self._deadline = time.monotonic() + timeout
         pipes = [os.pipe() for _ in range(2 if split else 1)]
         streams = {reader: number for number, (reader, _) in enumerate(pipes, 1)}
         try:
             try:
-                pid = spawn(argv, env, pipes[0][1], pipes[-1][1])
+                pid = spawn(argv, env, pipes[0][1], pipes[-1][1], stdin)
             finally:
                 for _, writer in pipes:
                     os.close(writer)
-            return self._watch(pid, dict(streams), timeout, max_output)
+            return (yield from self._watch(pid, dict(streams), max_output))
         finally:
+            self._close_stdin()
             for reader in streams:
                 os.close(reader)
 
-    def _watch(self, pid: int, streams: dict[int, int], timeout: float, max_output: int) -> Header:
-        deadline = time.monotonic() + timeout
+    def _watch(self, pid: int, streams: dict[int, int], max_output: int) -> Steps:
         disk_floor = min(DISK_RESERVE, free_disk() // 2)
         next_disk_check = 0.0
         statuses: dict[int, int] = {}
@@ -70,12 +122,14 @@ class Runner:
         stopped = None
         others = True
         while others and stopped is None:
-            output += self._forward(streams, min(DISK_CHECK_SECONDS, max(0.0, deadline - time.monotonic())))
+            yield
+            wait = DISK_CHECK_SECONDS if self._stdin is None else TURN_SECONDS
+            output += self._forward(streams, min(wait, max(0.0, self._deadline - time.monotonic())))
             others = self._reap(pid, statuses, os.WNOHANG)
             now = time.monotonic()
             if statuses:
-                deadline = min(deadline, now + GRACE_SECONDS)
-            if now >= deadline and others:
+                self._deadline = min(self._deadline, now + GRACE_SECONDS)
+            if now >= self._deadline and others:
                 stopped = "background" if statuses else "timeout"
             elif output > max_output:
                 stopped = "output"
@@ -92,7 +146,14 @@ class Runner:
 
     def _forward(self, streams: dict[int, int], wait: float) -> int:
         size = 0
-        for ready in select.select([self._child_ended, *streams], [], [], wait)[0]:
+        feeding = [self._stdin] if self._stdin is not None and self._unwritten else []
+        readable, writable, _ = select.select([self._child_ended, *streams], feeding, [], wait)
+        for stdin in writable:
+            try:
+                del self._unwritten[: os.write(stdin, self._unwritten)]
+            except BrokenPipeError:
+                self._close_stdin()
+        for ready in readable:
             data = os.read(ready, 1 << 16)
             if ready == self._child_ended:
                 continue

@@ -66,6 +66,16 @@ class Server:
     def run(self, _: bytes, command: str, timeout: float, max_output: int, split: bool) -> Reply:
         return self._runner.run([self._shell, "-c", command], self._env, timeout, max_output, split), b""
 
+    def begin(self, _: bytes, command: str, env: dict[str, str], timeout: float, max_output: int) -> Reply:
+        """Until a reply holds an exit code, only `exchange` and `hang_up` may follow."""
+        return self._runner.begin([self._shell, "-c", command], self._env | env, timeout, max_output), b""
+
+    def exchange(self, data: bytes) -> Reply:
+        return self._runner.exchange(data), b""
+
+    def hang_up(self, _: bytes) -> Reply:
+        return self._runner.hang_up(), b""
+
     def read(self, _: bytes, path: str, limit: int) -> Reply:
         return {}, files.read(path, limit)
 
