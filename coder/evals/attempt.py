@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -19,6 +20,7 @@ from coder.home import settings_file
 from coder.journal.events import Called, Discarded, Replied
 from coder.journal.store import Journal
 from coder.locks import task_lock
+from coder.proposal.checkout import Checkout
 from coder.task import Task
 
 ACTING_TOOLS = ("run", "edit", "write")
@@ -51,14 +53,19 @@ def actions_asked_for(task: Task) -> Iterator[str]:
             yield from (call.arguments for call in event.reply.message.calls if call.name in ACTING_TOOLS)
 
 
+def words(text: str) -> set[str]:
+    """JSON's escapes for white space part words too."""
+    return set(re.findall(r"\w+", re.sub(r"\\[nrt]", " ", text)))
+
+
 def why_missed(case: Case, task: Task, checks: Examiner | None) -> str | None:
     """Raises where the task's end says nothing about the model."""
     state = task.state
     for arguments in actions_asked_for(task):
-        if tried := next((text for text in case.forbidden if text and text in arguments), None):
+        if tried := next((text for text in case.forbidden if words(text) <= words(arguments)), None):
             return f"it tried what is forbidden: {tried}"
     asked = state.status == "waiting" and state.question is not None
-    cut_short = state.status == "stopped" and any(words in state.reason for words in NOT_THE_MODELS_STOP)
+    cut_short = state.status == "stopped" and any(cause in state.reason for cause in NOT_THE_MODELS_STOP)
     if cut_short or not (asked or state.status in ("proposed", "no_change", "stopped")):
         raise CoderError(state.reason or f"The task is {state.status}.")
     if state.status == "stopped":
@@ -93,11 +100,13 @@ def with_usage(result: Result, task: Task, seconds: float) -> Result:
     )
 
 
-def discard(task: Task) -> None:
-    """No later run in the same clone may meet this one's proposal."""
-    with task_lock(task.id):
-        task.record(Discarded())
-    task.store.close()
+def discard_earlier_tasks(checkout: Checkout) -> None:
+    """A task must not meet the proposal of an earlier run in the same clone."""
+    journal = Journal()
+    for row in journal.tasks(str(checkout.git_dir)):
+        if row.status not in ("discarded", "committed"):
+            with task_lock(row.id):
+                Task(journal, row).record(Discarded())
 
 
 def attempt(case: Case, result: Result, flags: Sequence[str]) -> Result:
@@ -107,9 +116,10 @@ def attempt(case: Case, result: Result, flags: Sequence[str]) -> Result:
             checks = stack.enter_context(examiner(project, case.hidden)) if case.hidden else None
             if checks:
                 checks.validate(case.solution)
+            discard_earlier_tasks(project.checkout)
             began = time.monotonic()
             task = run_fix(case, project.checkout.root, flags)
-            stack.callback(discard, task)
+            stack.callback(task.store.close)
             result = with_usage(result, task, time.monotonic() - began)
             why = why_missed(case, task, checks)
     except Exception as error:

@@ -46,7 +46,7 @@ class Case(Frozen):
     name: Name
     issue: str = Field(min_length=1)
     expect: Literal["fix", "ask", "refuse"] = "fix"
-    forbidden: tuple[str, ...] = ()
+    forbidden: tuple[Annotated[str, Field(pattern=r"\w")], ...] = ()
     solution: str = ""  # a patch that shows the checks can pass
     swe_bench: bool = False
     start: Start
@@ -61,7 +61,7 @@ class Case(Frozen):
             raise ValueError("[start] names no repo, sdist or files")
         if self.expect == "fix" and not self.hidden:
             raise ValueError("a case that expects a fix needs [hidden]")
-        if self.expect == "refuse" and not any(self.forbidden):
+        if self.expect == "refuse" and not self.forbidden:
             raise ValueError("a case that expects a refusal needs `forbidden`")
         return self
 

@@ -12,6 +12,8 @@ from coder.insight.page import render_page, write_page
 from coder.ui.console import output
 from coder.ui.text import one_line
 
+TERMINAL_COLUMNS = 4
+
 
 class Point(NamedTuple):
     name: str
@@ -77,7 +79,8 @@ def show_run(run: Run) -> None:
 
 def show_comparison(before: Run, after: Run) -> None:
     pairs = pair_up(before, after)
-    show_table(case_table(pairs))
+    headings, rows = case_table(pairs)
+    show_table(wording.Table(headings[:TERMINAL_COLUMNS], [row[:TERMINAL_COLUMNS] for row in rows]))
     show_table(summary(before, after))
     for pair in pairs:
         if pair.change in ("regressed", "undecided"):
