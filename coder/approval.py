@@ -1,12 +1,16 @@
 """What a human's approval, or refusal, of a task does."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from coder.errors import CoderError
 from coder.home import state_folder
 from coder.journal.events import Applied, Approved, Committed, Discarded
+from coder.locks import approval_lock
 from coder.proposal.delivery import make_branch, make_commit
 from coder.publishing.templates import read_templates
+from coder.rebase import overlap
 from coder.settings import load_settings
 from coder.task import Task
 from coder.ui.text import visible
@@ -33,6 +37,22 @@ def check_approval(task: Task, digest: str, *, unverified: bool, apply: bool = F
     settled_here = state.approval and state.approval.digest == task.digest and state.status == "committed"
     if state.doubt and not unverified and not settled_here:
         raise CoderError(f"Nothing was {done}: {state.doubt}. To {do} it anyway, add --unverified.")
+
+
+@contextmanager
+def in_turn(task: Task, separate: bool) -> Iterator[None]:
+    """Around an approval, so that two fixes to the same files are never committed unaware of each other.
+
+    A pull request is `separate`, since it may hold only its own commit, and so is a merge into the working tree.
+    """
+    with approval_lock(task.state.git_dir):
+        if not separate and (earlier := overlap(task)):
+            raise CoderError(
+                f"Nothing was committed. {earlier}\n"
+                f"Put this change on top of it and test both with `coder resume {task.id} --rebase`, then approve "
+                "the new digest. To commit it as it is, use `coder approve --separate`."
+            )
+        yield
 
 
 def approve(task: Task, digest: str, *, unverified: bool, apply: bool = False) -> None:

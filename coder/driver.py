@@ -3,8 +3,8 @@
 import json
 import shutil
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from threading import Thread
@@ -12,11 +12,13 @@ from typing import Literal
 
 from coder.agent import prompts
 from coder.agent.brief import brief
-from coder.agent.consult import Consultation
+from coder.agent.consult import Consultation, Human
 from coder.agent.finishing import retest
 from coder.agent.handover import system_prompt
 from coder.agent.loop import run_agent
+from coder.agent.share import Pool, Share
 from coder.agent.spending import require_price
+from coder.batch.earlier import claimed, settled_task
 from coder.credentials.client import Credentials, LoginNeeded
 from coder.errors import CoderError, UsageError, explain
 from coder.issues.issue import Issue
@@ -56,6 +58,7 @@ class Request:
     include_uncommitted: bool = False
     limits: Limits = field(default_factory=dict)
     needs_plan: bool = False
+    skips_settled: bool = False
 
 
 def mention_uncommitted(checkout: Checkout, view: LiveView) -> None:
@@ -104,10 +107,11 @@ def batch_exit_code(driver: "Driver", project: Project, issues: list[Issue], req
 class Driver:
     def __init__(self, settings: Settings, json: bool, pr: bool = False, trust_setup: str | None = None) -> None:
         self._settings = settings
-        self._json = json
-        self._pr = pr
-        self._trust_setup = trust_setup
+        self.json = json
+        self.pr = pr
+        self.trust_setup = trust_setup
         self.credentials = Credentials(settings)
+        self.share: Share = Pool()
         self.interrupted = False
 
     @cached_property
@@ -117,30 +121,50 @@ class Driver:
     def _check_models(self, policy: Policy) -> None:
         """Bad settings must stop a command before it records anything."""
         for model in filter(None, self._models):
-            if policy.budget.usd is not None or self._settings.daily_usd is not None:
+            if any(cap is not None for cap in (policy.budget.usd, self._settings.daily_usd, self.share.total_usd)):
                 require_price(model)
 
     def _check_delivery(self, checkout: Checkout, issue: Issue) -> None:
         read_templates(self._settings)
-        if self._pr:
+        if self.pr:
             from coder.publishing.publication import check_publishable
 
             check_publishable(checkout, self._settings, issue)
+
+    def check(self, project: Project, issues: Sequence[Issue], request: Request) -> None:
+        """What would stop every task of a batch, or needs the terminal."""
+        for issue in issues:
+            self._check_delivery(project.checkout, issue)
+        self._check_models(with_limits(project.policy, self._settings, request.limits, {}))
+        if not all(issue.pull for issue in issues):
+            require_consent(project, can_ask=has_terminal())
+
+    def open_view(self) -> LiveView:
+        return LiveView()
+
+    def human(self, task: Task, view: LiveView) -> Human | None:
+        def ask(question: Asked) -> Answered:
+            from coder.ui.prompts import ask_human
+
+            with view.paused():
+                return ask_human(question, task.held_patch())
+
+        return ask if has_terminal() else None
 
     def attempt(self, project: Project, issue: Issue, request: Request) -> int:
         """An issue that fails before its task exists still gets its line, and the batch goes on."""
         task_id = new_task_id()
         try:
-            return self._fix(task_id, project, issue, request).exit_code
+            return self.fix(task_id, project, issue, request).exit_code
         except Exception as error:
             if not (explained := explain(error)) or explained[1] == UsageError.exit_code:
                 raise
             warn(f"coder: {explained[0]}")
-            if self._json:
+            if self.json:
                 print(json.dumps(result_line(task_id, issue.key, "failed", explained[0])), flush=True)
             return explained[1]
 
-    def _fix(self, task_id: str, project: Project, issue: Issue, request: Request) -> Task:
+    def fix(self, task_id: str, project: Project, issue: Issue, request: Request) -> Task:
         self._check_delivery(project.checkout, issue)
         head = None
         if issue.pull:
@@ -150,15 +174,20 @@ class Driver:
                 raise UsageError(f"{issue.key} starts from the request's own head. Leave out --include-uncommitted.")
             head = fetch_head(project.checkout, self._settings, issue)
             project = ProjectAtPull.of(project, issue.pull, head)
-            project.require_consent_to_setup(self._trust_setup)
+            project.require_consent_to_setup(self.trust_setup)
         checkout, policy = project.checkout, with_limits(project.policy, self._settings, request.limits, {})
         planner, flash = self._models
         role: Role = self._settings.routing.start if flash and not request.needs_plan else "planner"
         self._check_models(policy)
         require_consent(project, can_ask=has_terminal())
-        view = LiveView()
-        with task_lock(task_id), self.credentials.leased(task_id):
-            with view.showing():
+        view = self.open_view()
+        with task_lock(task_id), ExitStack() as leasing:
+            with claimed(checkout, issue), view.showing():
+                if request.skips_settled and (task := settled_task(checkout, issue)):
+                    view.line(f"Skipped: the issue is unchanged, and task {task.id} is {task.state.status}.")
+                    self.conclude(task)
+                    return task
+                leasing.enter_context(self.credentials.leased(task_id))
                 view.line(f"{issue.key} from {issue.source}: {issue.title}", "bold")
                 store = task_store(task_id, checkout)
                 try:
@@ -198,7 +227,7 @@ class Driver:
                 task.store = store
                 with self._halting(task, view):
                     self._work(task, workbench, view)
-            self._conclude(task)
+            self.conclude(task)
         return task
 
     def resume(self, task: Task, message: str | None, answer: str | None, unattended: bool, limits: Limits) -> None:
@@ -209,7 +238,7 @@ class Driver:
             raise UsageError(f"Task {task.id} waits for no answer. Leave out --answer.")
         self._check_delivery(task.checkout, state.started.issue)
         if state.status != "committed":
-            require_pull_consent(task, task.state, self._trust_setup)
+            require_pull_consent(task, task.state, self.trust_setup)
         if message or state.status not in ("proposed", "no_change", "committed"):
             events = resume_events(task, self._settings, message, answer, unattended, limits)
             self._check_models(next(event.policy for event in events if isinstance(event, Resumed)))
@@ -221,11 +250,11 @@ class Driver:
                 self._work(task, workbench, view)
         elif state.status == "proposed" and (not state.evidence or state.evidence.pending):
             self.retest(task)
-        self._conclude(task)
+        self.conclude(task)
 
     def retest(self, task: Task) -> None:
         task.stop_checking()
-        require_pull_consent(task, task.state, self._trust_setup)
+        require_pull_consent(task, task.state, self.trust_setup)
         policy, view = present_policy(task), LiveView()
         with view.showing():
             retest(task, open_workbench(task, task.state, policy, self._settings, view.progress), view.activity)
@@ -236,10 +265,10 @@ class Driver:
         self._check_delivery(task.checkout, task.state.started.issue)
         comment = None
         try:
-            comment = review(task, lambda: self.retest(task), self._pr)
+            comment = review(task, lambda: self.retest(task), self.pr)
         except KeyboardInterrupt:
             self.interrupted = True
-            warn(f"\nThe proposal is kept. Come back with: coder review {task.id}{' --pr' * self._pr}")
+            warn(f"\nThe proposal is kept. Come back with: coder review {task.id}{' --pr' * self.pr}")
         finally:
             task.stop_checking()
             task.reload()
@@ -247,11 +276,11 @@ class Driver:
             self.resume(task, comment, None, False, {})
 
     def _work(self, task: Task, workbench: Workbench, view: LiveView) -> None:
-        def human(question: Asked) -> Answered:
-            from coder.ui.prompts import ask_human
+        human = self.human(task, view)
 
-            with view.paused():
-                answer = ask_human(question, task.held_patch())
+        def ask_and_remember(question: Asked) -> Answered:
+            assert human
+            answer = human(question)
             if answer.choice == "always" and question.topic == "write":
                 stop_confirming_writes()
             elif answer.choice == "always":
@@ -259,9 +288,9 @@ class Driver:
                 save_grant(task.checkout, task.named_policy, table, question.grants)
             return answer
 
-        view.state, task.observer = task.state, view.show
+        view.state, task.observer, task.share = task.state, view.show, self.share
         consultation = Consultation(
-            task, human if has_terminal() else None, self._settings.confirm_writes, can_review() and not self._json
+            task, ask_and_remember if human else None, self._settings.confirm_writes, can_review() and not self.json
         )
         began = time.time()
         with view.steering():
@@ -293,19 +322,19 @@ class Driver:
         if task.state.status in ("running", "waiting"):
             task.record(*(Told(by="user", text=line) for line in view.typed_lines()), halt)
 
-    def _conclude(self, task: Task) -> None:
-        if task.state.status == "proposed" and can_review() and not (self._json or self.interrupted):
+    def conclude(self, task: Task) -> None:
+        if task.state.status == "proposed" and can_review() and not (self.json or self.interrupted):
             self.review(task)
             return
         if task.checking and not self.interrupted:
             with suppress(KeyboardInterrupt):
                 task.checking[0].join()
         task.stop_checking()
-        if self._json:
+        if self.json:
             print(json.dumps(task.result()), flush=True)
             if task.state.status == "failed":
                 warn(f"coder: {task.state.reason}")
         else:
             from coder.ui.review import show_standing
 
-            show_standing(task, self._pr)
+            show_standing(task, self.pr)

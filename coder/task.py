@@ -8,8 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from coder.agent.share import Pool, Share
 from coder.errors import CoderError
 from coder.home import state_folder
+from coder.issues.issue import Issue
 from coder.journal.events import EVENT_TYPES, Asked, Called, Event, Imported, Rebased, Revised, Started
 from coder.journal.state import State
 from coder.journal.store import Journal, TaskRow
@@ -65,6 +67,8 @@ class Task:
         self._row = row
         self._recording = threading.RLock()
         self.id = row.id
+        self.created = row.created
+        self.share: Share = Pool()
         self.observer: Callable[[Event], None] = lambda _: None
         # Slow checks that go on after the proposal. They record their own evidence, and the event ends them early.
         self.checking: tuple[threading.Thread, threading.Event] | None = None
@@ -117,6 +121,10 @@ class Task:
             self._count += len(events)
             for event in events:
                 self.observer(event)
+
+    def has_issue(self, issue: Issue) -> bool:
+        """Whether it started from this very text, of which the journal holds a masked copy."""
+        return bool(self._masker.mask(issue.model_dump())["text"] == self.state.started.issue.text)
 
     def stop_checking(self) -> None:
         if self.checking:

@@ -3,9 +3,13 @@
 import sqlite3
 import time
 from bisect import bisect_right
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
+from coder.agent.share import Share
 from coder.errors import UsageError
 from coder.home import settings_file, state_folder
 from coder.journal.state import State
@@ -40,19 +44,20 @@ def require_price(model: Model) -> None:
         )
 
 
+def worst_case(model: Model, input_tokens: int, output: int) -> float:
+    cost = model.cost(Tokens(input=input_tokens, cache_written=input_tokens, output=output))
+    return float("inf") if cost is None else cost
+
+
 def fit(model: Model, input_tokens: int, max_output: int, usd_left: float) -> Reservation | None:
     """The longest reply that is certain to fit."""
-
-    def worst_case(output: int) -> float:
-        cost = model.cost(Tokens(input=input_tokens, cache_written=input_tokens, output=output))
-        return float("inf") if cost is None else cost
-
-    if worst_case(max_output) > usd_left:
+    cost = partial(worst_case, model, input_tokens)
+    if cost(max_output) > usd_left:
         lengths = range(min(LEAST_OUTPUT, max_output), max_output, 256)
-        if not (fitting := bisect_right(lengths, usd_left, key=worst_case)):
+        if not (fitting := bisect_right(lengths, usd_left, key=cost)):
             return None
         max_output = lengths[fitting - 1]
-    return Reservation(max_output, worst_case(max_output))
+    return Reservation(max_output, cost(max_output))
 
 
 def reserve(state: State, model: Model, max_output: int, daily_usd: float | None) -> Reservation:
@@ -74,6 +79,36 @@ def reserve(state: State, model: Model, max_output: int, daily_usd: float | None
         entry = ledger.execute("INSERT INTO spending (at, usd) VALUES (?, ?)", (time.time(), shared.usd)).lastrowid
         ledger.execute("COMMIT")
     return shared._replace(entry=entry)
+
+
+@dataclass
+class Bill:
+    reservation: Reservation
+    usd: float | None = None  # None while the worst case has to stand
+
+
+@contextmanager
+def paying(state: State, model: Model, max_output: int, daily_usd: float | None, share: Share) -> Iterator[Bill]:
+    """Around one request, under the caps of the task, the day and the batch."""
+    taken, spent = None, 0.0
+    try:
+        shared = Reservation(max_output)
+        if share.total_usd is not None:
+            input_tokens = state.conversation.input_tokens(bytes_a_token=1)
+            taken = share.take(worst_case(model, input_tokens, max_output))
+            if not (fitting := fit(model, input_tokens, max_output, taken)):
+                raise OverBudget(f"the next request could pass --total-usd, ${share.total_usd:g}; resume it alone")
+            shared = fitting
+        own = reserve(state, model, shared.max_output, daily_usd)
+        bill = Bill(shared if own.usd is None else own)
+        try:
+            yield bill
+        finally:
+            spent = (bill.reservation.usd or 0.0) if bill.usd is None else bill.usd
+            settle(own, bill.usd)
+    finally:
+        if taken is not None:
+            share.give_back(taken, spent)
 
 
 def settle(reservation: Reservation, usd: float | None) -> None:

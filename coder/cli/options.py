@@ -22,6 +22,13 @@ PullRequest = Annotated[bool, Option("--pr", help="On approval, also push and op
 TrustSetup = Annotated[
     str | None, Option(metavar="D", help="Consent to a pull request's own set-up, by the digest that was shown.")
 ]
+Labels = Annotated[
+    list[str] | None, Option("--label", metavar="NAME", help="Every open issue with this label. Repeat to narrow.")
+]
+Jobs = Annotated[int, Option("-j", "--jobs", min=1, max=64, metavar="N", help="How many issues to work on at once.")]
+TotalUsd = Annotated[
+    float | None, Option(min=0.0001, metavar="N", help="A cap in US dollars for all the issues together.")
+]
 MaxSteps = Annotated[int | None, Option(min=1, metavar="N", help="Budget of model requests.")]
 MaxToolCalls = Annotated[int | None, Option(min=1, metavar="N", help="Budget of tool calls.")]
 MaxTokens = Annotated[int | None, Option(min=1, metavar="N", help="Budget of input and output tokens.")]

@@ -60,6 +60,9 @@ def approve(
     task: TaskName = None,
     unverified: Annotated[bool, Option("--unverified", help="Commit although the tests did not verify it.")] = False,
     apply: Annotated[bool, Option("--apply", help="Merge it into your working tree, and commit nothing.")] = False,
+    separate: Annotated[
+        bool, Option("--separate", help="Commit it on its own base, although another fix changed the same files.")
+    ] = False,
     pr: PullRequest = False,
     json: Json = False,
 ) -> None:
@@ -69,7 +72,7 @@ def approve(
 
     if pr and apply:
         raise UsageError("--pr pushes a commit, and --apply makes none. Give one of them.")
-    with open_task(task, lock=True) as found:
+    with open_task(task, lock=True) as found, approval.in_turn(found, separate or apply or pr):
         repeated = found.state.applied
         if pr:
             from coder.publishing.publication import Publication

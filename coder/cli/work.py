@@ -8,7 +8,9 @@ from typer import Argument, Exit, Option
 
 from coder.cli.options import (
     IncludeUncommitted,
+    Jobs,
     Json,
+    Labels,
     MaxMinutes,
     MaxSteps,
     MaxTokens,
@@ -17,11 +19,13 @@ from coder.cli.options import (
     PolicyFile,
     PullRequest,
     TaskName,
+    TotalUsd,
     TrustSetup,
     Unattended,
 )
 from coder.cli.tasks import open_task
 from coder.errors import UsageError
+from coder.ui.text import warn
 
 
 class Answer(StrEnum):
@@ -42,6 +46,8 @@ def fix(
         Argument(metavar="[REF]...", help="ISSUE-317, 317, ENG-42, an issue's or pull request's URL, a file, or -."),
     ] = None,
     message: Annotated[str | None, Option("-m", "--message", metavar="TEXT", help="The report itself.")] = None,
+    labels: Labels = None,
+    jobs: Jobs = 1,
     draft: Unattended = False,
     plan: Annotated[bool, Option("--plan", help="Approve or edit a plan before any write.")] = False,
     json: Json = False,
@@ -54,22 +60,39 @@ def fix(
     max_tokens: MaxTokens = None,
     max_minutes: MaxMinutes = None,
     max_usd: MaxUsd = None,
+    total_usd: TotalUsd = None,
 ) -> None:
-    """Work on an issue in a sandbox, then open the review."""
+    """Work on issues, each in a sandbox, then open the review."""
+    from coder.agent.share import Pool
     from coder.driver import Driver, Request, batch_exit_code
     from coder.issues.resolve import read_issues
     from coder.project.project import Project
     from coder.proposal.checkout import Checkout
 
-    if bool(references) == (message is not None):
+    if labels and (references or message is not None):
+        raise UsageError("--label chooses the issues itself. Leave out the label, or the other reports.")
+    if not labels and bool(references) == (message is not None):
         raise UsageError('Name an issue, as in `coder fix ISSUE-317`, or describe it with -m "TEXT", but not both.')
     if pr and include_uncommitted:
         raise UsageError("--pr would publish your uncommitted work unseen. Commit and push it, or leave out one flag.")
     project = Project.open(Checkout.find(Path.cwd()), policy)
     driver = Driver(project.settings, json, pr, trust_setup)
-    issues = read_issues(references or [], message, project.checkout, project.settings, driver.credentials)
+    driver.share = pool = Pool(given(usd=total_usd).get("usd"))
+    if labels:
+        from coder.issues.query import labelled
+
+        if not (issues := labelled(labels, project.checkout, project.settings, driver.credentials)):
+            warn(f"No open issue in issues/, or on a GitHub or GitLab remote, is labelled {' and '.join(labels)}.")
+            return
+    else:
+        issues = read_issues(references or [], message, project.checkout, project.settings, driver.credentials)
     limits = given(steps=max_steps, tool_calls=max_tool_calls, tokens=max_tokens, minutes=max_minutes, usd=max_usd)
-    raise Exit(batch_exit_code(driver, project, issues, Request(draft, include_uncommitted, limits, plan)))
+    request = Request(draft, include_uncommitted, limits, plan)
+    if labels or len(issues) > 1:
+        from coder.batch.backlog import work_through
+
+        raise Exit(work_through(driver, project, issues, request, pool, jobs))
+    raise Exit(batch_exit_code(driver, project, issues, request))
 
 
 def resume(
@@ -79,7 +102,7 @@ def resume(
     ] = None,
     answer: Annotated[Answer | None, Option(case_sensitive=False, help="Answer the question that it waits on.")] = None,
     rebase: Annotated[
-        bool, Option("--rebase", help="Move the change onto its branch's tip and test it again.")
+        bool, Option("--rebase", help="Move the change onto its branch's tip, or an overlapping fix, and retest.")
     ] = False,
     draft: Unattended = False,
     json: Json = False,

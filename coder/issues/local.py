@@ -53,11 +53,16 @@ def find_report(reference: str, root: Path) -> Issue | None:
         if len(matches) > 1:
             raise UsageError(f"{reference} could be {' or '.join(names)}. Give the path of the one you mean.")
         if matches:
-            # A cloned repository must not be able to send the user's other files to a model.
-            if not matches[0].resolve().is_relative_to(root) or matches[0].is_symlink():
-                raise UsageError(f"{names[0]} is reached through a link. If you mean to send it, give its path.")
-            return read_issue(matches[0], names[0])
+            return read_report(matches[0], root)
     return None
+
+
+def read_report(path: Path, root: Path) -> Issue:
+    name = str(path.relative_to(root))
+    # A cloned repository must not be able to send the user's other files to a model.
+    if not path.resolve().is_relative_to(root) or path.is_symlink():
+        raise UsageError(f"{name} is reached through a link. If you mean to send it, give its path.")
+    return read_issue(path, name)
 
 
 def issue_folders(root: Path) -> list[Path]:

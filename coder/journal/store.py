@@ -91,6 +91,16 @@ class Journal:
         query = "SELECT * FROM tasks WHERE :repo IS NULL OR repository = :repo ORDER BY created DESC"
         return [TaskRow(*row) for row in self._db.execute(query, {"repo": repository})]
 
+    def committed_since(self, repository: str, since: float) -> list[tuple[str, str, str, str | None]]:
+        """Each one's issue key, commit and branch, and the branch that it started from. Newest first."""
+        query = (
+            "SELECT key, json_extract(body, '$.commit'), json_extract(body, '$.branch'), "
+            "(SELECT json_extract(body, '$.base.branch') FROM events WHERE task = id AND number = 0) "
+            "FROM tasks JOIN events ON task = id WHERE repository = ? AND status = 'committed' AND at > ? "
+            "AND json_extract(body, '$.kind') = 'commit' ORDER BY at DESC"
+        )
+        return self._db.execute(query, (repository, since)).fetchall()
+
     def by_id(self, task: str) -> TaskRow | None:
         row = self._db.execute("SELECT * FROM tasks WHERE id = ?", (task,)).fetchone()
         return TaskRow(*row) if row else None

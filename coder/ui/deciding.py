@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from coder.approval import approve, discard
+from coder.approval import approve, discard, in_turn
 from coder.errors import explain
 from coder.proposal.delivery import digest
 from coder.rebase import moved_base, rebase
@@ -23,6 +23,7 @@ class Review:
         self._retest = retest
         self._standing = Standing()
         self._choices = Choices(task)
+        self._must_redo = False
         if pr:
             from coder.ui.outgoing import Outgoing
 
@@ -46,6 +47,8 @@ class Review:
                 return decision.comment or None
             with self._noting_failure():
                 self._carry_out(decision)
+            if self._must_redo:
+                return "Resolve the conflict."
             if self._standing.outgoing and self._task.state.status not in ("committed", "discarded"):
                 self._standing.outgoing.look_again()
         return None
@@ -73,10 +76,11 @@ class Review:
             case "commit" | "apply" | "push":
                 on_screen = digest(task.state.base.commit, self._choices.selection.tree())
                 task.stop_checking()
-                if outgoing := self._standing.outgoing:
-                    outgoing.approve(on_screen, decision.unverified)
-                else:
-                    approve(task, on_screen, unverified=decision.unverified, apply=decision.action == "apply")
+                with in_turn(task, separate=decision.action == "apply" or bool(self._standing.outgoing)):
+                    if outgoing := self._standing.outgoing:
+                        outgoing.approve(on_screen, decision.unverified)
+                    else:
+                        approve(task, on_screen, unverified=decision.unverified, apply=decision.action == "apply")
             case "test":
                 self._test()
             case "wait":
@@ -93,9 +97,10 @@ class Review:
                 self._standing.place = None
             case "rebase":
                 task.stop_checking()
-                rebase(task)
+                self._must_redo = rebase(task)
                 self._choices, self._standing.moved_base = Choices(task), None
-                self._test()
+                if not self._must_redo:
+                    self._test()
             case "discard":
                 task.stop_checking()
                 discard(task)

@@ -89,7 +89,7 @@ class LiveView:
 
     def progress(self, text: str) -> None:
         """An indented line is a passing detail, which only the status line shows."""
-        self._activity = text.strip()
+        self.activity(text.strip())
         if not text.startswith(" "):
             self.line(text, "dim")
 

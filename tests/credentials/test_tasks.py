@@ -57,7 +57,7 @@ def test_eight_tasks_run_through_twenty_lifetimes_and_a_killed_manager(project, 
     project.coder("auth", "login", "compatible", input=FIRST_REFRESH)
     server.lifetime, server.is_done, began = 1, lambda: len(server.refreshes) > 26, time.time()
 
-    tasks = [project.start("fix", "ISSUE-317", "--draft", "--json", "--max-steps", "200") for _ in range(8)]
+    tasks = [project.start("fix", "-m", f"Fault {n}", "--draft", "--json", "--max-steps", "200") for n in range(8)]
     try:
         kill_between_refreshes(server, lambda: project.json("auth", "status")["manager"], after=10)
         outputs = [task.communicate() for task in tasks]

@@ -66,7 +66,7 @@ def test_the_daily_cap_holds_across_parallel_tasks(project, model):
     project.shell("true")
     model.script(*[greedy] * 30)
 
-    processes = [project.start("fix", "317", "--draft", "--json") for _ in range(3)]
+    processes = [project.start("fix", "-m", f"Fault {number}", "--draft", "--json") for number in range(3)]
     results = [json.loads(process.communicate()[0]) for process in processes]
 
     assert 2 < sum(result["usage"]["usd"] for result in results) <= 3

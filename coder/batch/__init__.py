@@ -1,0 +1,1 @@
+"""Several issues at once, each in a process of its own."""

@@ -1,0 +1,68 @@
+"""A batch from start to end: check once, work in parallel, then review one by one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from coder.agent.share import Pool
+from coder.batch.running import Batch
+from coder.batch.worker import Order
+from coder.driver import EXIT_PRECEDENCE, Driver, Request
+from coder.errors import explain
+from coder.issues.issue import Issue
+from coder.journal.store import Journal
+from coder.locks import task_lock
+from coder.project.project import Project
+from coder.rebase import overlap, rebase
+from coder.task import Task, new_task_id
+from coder.ui.text import can_review, has_terminal, say, warn
+
+
+def work_through(
+    driver: Driver, project: Project, issues: Sequence[Issue], request: Request, pool: Pool, jobs: int
+) -> int:
+    driver.check(project, issues, request)
+    request = replace(request, skips_settled=True)
+    common = (request, project.named_file, driver.pr, driver.trust_setup, pool.total_usd, has_terminal())
+    batch = Batch([Order(new_task_id(), issue, *common) for issue in issues], pool, driver.json)
+    endings = batch.run(jobs)
+    codes = {ending.line["task"]: ending.exit_code for ending in endings}
+    driver.interrupted = batch.interrupted
+    if not driver.json:
+        codes |= review_queue(driver, list(codes))
+    return min(codes.values(), key=EXIT_PRECEDENCE.index)
+
+
+def review_queue(driver: Driver, task_ids: Sequence[str]) -> dict[str, int]:
+    """Returns the exit codes that the reviews have changed."""
+    journal, codes = Journal(), {}
+    rows = [row for task_id in task_ids if (row := journal.by_id(task_id))]
+    proposals = [row for row in rows if row.status == "proposed"]
+    for row in rows:
+        if row not in proposals:
+            driver.conclude(Task(journal, row))
+    for number, row in enumerate(proposals, 1):
+        try:
+            with task_lock(row.id):
+                task = Task(journal, row)
+                if can_review() and not driver.interrupted and task.state.status == "proposed":
+                    say(f"\nReview {number} of {len(proposals)}: {row.key}")
+                    review_in_turn(driver, task)
+                else:
+                    driver.conclude(task)
+                codes[row.id] = task.exit_code
+        except KeyboardInterrupt:
+            driver.interrupted = True
+            warn(f"\nThe proposal is kept. Come back with: coder review {row.id}")
+        except Exception as error:
+            if not (explained := explain(error)):
+                raise
+            warn(f"coder: {explained[0]}")
+            codes[row.id] = explained[1]
+    return codes
+
+
+def review_in_turn(driver: Driver, task: Task) -> None:
+    if not driver.pr and (earlier := overlap(task)):
+        say(f"{earlier} This one moves on top of it.")
+        rebase(task)
+    driver.resume(task, None, None, False, {})
