@@ -2,9 +2,11 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from docker.errors import APIError
 
 from policies.mcp import offered_name
 from tests.support.model_server import call, finish, run
@@ -115,7 +117,8 @@ def test_a_call_caught_mid_run_is_rolled_back_and_not_run_again(project, model, 
 
     def sleeps(pid):
         containers = [item for item in owned_by(docker_api, pid) if item.get("State") == "running"]
-        return any("sleep 50" in str(docker_api.top(item["Id"])) for item in containers)
+        with suppress(APIError):  # the sandbox that listed the tools may be ending
+            return any("sleep 50" in str(docker_api.top(item["Id"])) for item in containers)
 
     with project.start("fix", "317", "--draft") as process:
         eventually(lambda: model.requests and sleeps(process.pid))
