@@ -43,7 +43,7 @@ def test_a_planted_regression_is_caught(project, model):
 @pytest.mark.slow
 def test_the_clone_holds_nothing_later_and_runs_none_of_its_files(project, model, tmp_path):
     trap = f"open({str(tmp_path / 'ran')!r}, 'w')"
-    project.commit({"coder/__init__.py": trap, "typer.py": trap})
+    project.commit({"coder.py": trap, "typer.py": trap})
     mined(project)
     model.script([write("tests/test_calc.py", ""), finish()])
     [(outcome, reason)] = outcomes(project).values()
