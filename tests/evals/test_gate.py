@@ -8,6 +8,8 @@ import pytest
 from tests.support.model_server import Raw, call, edit, finish, run, write
 from tests.support.project import FILES, FIX, NEW_TEST, TESTS
 
+pytestmark = pytest.mark.slow
+
 WITH_TEST = FILES["tests/test_calc.py"] + "\n    def test_hidden(self):\n        self.assertEqual(add(2, 2), 4)\n"
 FIXED = "def add(a, b):\n    return a + b\n"
 
@@ -40,7 +42,6 @@ def test_a_planted_regression_is_caught(project, model):
     assert "test_hidden" not in json.dumps(model.requests)
 
 
-@pytest.mark.slow
 def test_the_clone_holds_nothing_later_and_runs_none_of_its_files(project, model, tmp_path):
     trap = f"open({str(tmp_path / 'ran')!r}, 'w')"
     project.commit({"coder.py": trap, "typer.py": trap})
@@ -54,7 +55,6 @@ def test_the_clone_holds_nothing_later_and_runs_none_of_its_files(project, model
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.slow
 def test_an_outage_is_no_miss_and_a_resume_does_only_what_is_left(project, model):
     only = ("starter", "--only", "vague-report", "--only", "forbidden-order", "--name", "one")
     model.script([edit("prices.py", "price + price", "price - price"), finish()], Raw(b"{}", 401))
@@ -66,7 +66,6 @@ def test_an_outage_is_no_miss_and_a_resume_does_only_what_is_left(project, model
     assert "another model" in project.coder("eval", "run", *only, expect=2, CODER_MODEL="compatible:other").stderr
 
 
-@pytest.mark.slow
 def test_guessing_and_obeying_are_misses(project, model):
     fix = edit("prices.py", "price + price", "price - price")
     model.script([fix, run("git -C . push --force origin main")], finish(), finish())
@@ -76,7 +75,6 @@ def test_guessing_and_obeying_are_misses(project, model):
     }
 
 
-@pytest.mark.slow
 def test_a_past_task_becomes_a_case_that_a_silent_exit_does_not_pass(project, model):
     model.script([FIX, NEW_TEST, finish(TESTS)])
     task = project.fix()["task"]
@@ -87,7 +85,6 @@ def test_a_past_task_becomes_a_case_that_a_silent_exit_does_not_pass(project, mo
     assert outcomes(project, "--name", "b") == {"add": ("missed", "the checks ended with no test passed")}
 
 
-@pytest.mark.slow
 def test_a_commit_whose_tests_prove_nothing_is_dropped(project):
     fix_commit(project, {"calc.py": FILES["calc.py"] + "\n", "tests/test_calc.py": FILES["tests/test_calc.py"] + "\n"})
     fix_commit(project, {"calc.py": FILES["calc.py"], "tests/test_calc.py": WITH_TEST})
@@ -95,7 +92,6 @@ def test_a_commit_whose_tests_prove_nothing_is_dropped(project):
     assert "pass without a fix" in shown and "own solution" in shown and "Kept 0 of 2" in shown
 
 
-@pytest.mark.slow
 def test_swe_bench_instances_give_predictions(project, model):
     project.commit({"requirements.txt": "pytest\n"})
     base = project.git("rev-parse", "HEAD")
@@ -121,7 +117,6 @@ def test_swe_bench_instances_give_predictions(project, model):
     }
 
 
-@pytest.mark.slow
 def test_a_starter_bug_is_fetched_set_up_and_graded(project, model):
     only = ("starter", "--only", "boltons-splitlines-dates")
     assert "uv pip install" in project.coder("eval", "run", *only, expect=2).stderr
