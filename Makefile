@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-slow lint format bench
+.PHONY: install demo test test-slow test-cluster lint format bench
 
 install: .venv/installed
 
@@ -25,6 +25,9 @@ test: lint
 
 test-slow: install
 	$(BIN)/pytest -q -m slow
+
+test-cluster: install
+	PATH="$(CURDIR)/$(BIN):$$PATH" tests/cluster/local_cluster.sh pytest -q -rs -n 2 -m '' tests/cluster tests/containment
 
 format: install
 	$(BIN)/ruff format

@@ -68,6 +68,8 @@ def check_sandbox() -> str:
             done = sandbox.run(script, 60)
     if done.code:
         raise CoderError(f"A sandbox started, but its tools failed: {done.output}\nPlease report this.")
+    if settings.engine == "kubernetes":
+        return "starts in a pod, which cannot reach a canary pod"
     return "starts, on " + ("an overlay" if done.output.strip() == LAYERS else "a plain copy of the project")
 
 

@@ -175,11 +175,15 @@ def start_guest(
     """`meanwhile` runs as the guest boots."""
     with attached_guest(api, container, limits.ports) as stream:
         meanwhile()
-        env = {**BASE_ENV, **limits.env}
-        stream.request(
-            "start", REQUEST_SECONDS, env=env, overlay=overlay, ports=list(limits.ports), max_file=MAX_WRITTEN_FILE
-        )
-        sandbox = Sandbox(stream, container)
-        for path, data in limits.files.items():
-            sandbox.write(path, data)
+        return begin_session(stream, container, limits, overlay=overlay)
+
+
+def begin_session(stream: Stream, container: str, limits: Confinement, *, overlay: bool = False) -> Sandbox:
+    env = {**BASE_ENV, **limits.env}
+    stream.request(
+        "start", REQUEST_SECONDS, env=env, overlay=overlay, ports=list(limits.ports), max_file=MAX_WRITTEN_FILE
+    )
+    sandbox = Sandbox(stream, container)
+    for path, data in limits.files.items():
+        sandbox.write(path, data)
     return sandbox

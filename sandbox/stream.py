@@ -104,6 +104,9 @@ class Stream:
             raise FileProblem(str(header.get("message"))[:500].encode(errors="replace").decode())
         return header, data
 
+    def send_heartbeat(self) -> None:
+        self._send({"op": "heartbeat"}, b"")
+
     def abandon(self, reason: str) -> SandboxLost:
         """Give up on the guest, and return the error to raise. The first reason is the one that stays."""
         self.close(reason)

@@ -3,7 +3,22 @@ import pytest
 from sandbox import engine
 from tests.support.images import base_image
 from tests.support.model_server import ModelServer
-from tests.support.project import Project, remove_environments
+from tests.support.project import ON_CLUSTER, Project, remove_environments
+
+DOCKER_ONLY = {
+    "test_each_runaway_is_explained_and_the_hosts_memory_stays_flat": (
+        "a pod has no process limit of its own; tests/cluster runs the other runaways"
+    ),
+    "test_with_no_grant_there_is_no_interface_no_route_and_no_host": (
+        "a pod has an interface and a route; tests/cluster shows that its isolation is tested"
+    ),
+    "test_pip_and_uv_install_from_a_private_index": "the cluster's private network reaches no package index",
+}
+
+
+def pytest_runtest_setup(item):
+    if ON_CLUSTER and item.name in DOCKER_ONLY:
+        pytest.skip(DOCKER_ONLY[item.name])
 
 
 @pytest.fixture(scope="session")

@@ -25,6 +25,11 @@ class Workbench:
         self.view = site.view
         self.base_tree = base_tree
         site.granted(site.policy.network.services)  # a wrong name ends here too, before the long wait
+        self._pods = None
+        if site.settings.engine == "kubernetes":
+            from coder.project.cluster import pod_launcher
+
+            self._pods = pod_launcher(site.settings, site.policy, site.api, site.progress)
         self.prepared = prepare_environment(site, setup_tree, None if setup_tree == base.commit_tree else task_id)
         self._services = Services(site)
         self._included = included_paths(site.checkout, site.view, base_tree, site.policy.paths.include)
@@ -43,6 +48,8 @@ class Workbench:
             base=list(self.view.delta(snapshot, self.base_tree)),
             read_only=read_only_scopes(self.view, tree, snapshot, memo),
         )
+        if self._pods:
+            return self._pods.launch(environment, plan, site.confinement(env, egress))
         overlay = site.settings.draft == "overlay"
         with ExitStack() as on_failure:
             sandbox = launch(site.api, environment, plan, site.confinement(env, egress), overlay=overlay)

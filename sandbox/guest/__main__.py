@@ -28,6 +28,12 @@ def main() -> None:
         sys.exit("The guest could not protect its stream.")
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.stack_size(256 << 10)
+    if sys.argv[1:] == ["relayed"]:
+        from .pod import GUEST, await_relay
+
+        with await_relay(GUEST) as connection:
+            os.dup2(connection.fileno(), 0)
+            os.dup2(connection.fileno(), 1)
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
@@ -48,6 +54,8 @@ def main() -> None:
         try:
             while True:
                 header, body = decode(incoming.read)
+                if header["op"] == "heartbeat":
+                    continue
                 if "tunnel" not in header:
                     requests.put((header, body))
                 elif tunnel := listeners.tunnels.get(header["tunnel"]):

@@ -16,6 +16,8 @@ from sandbox.engine import KIND, OWNER
 from tests.support.model_server import edit
 
 CODER = str(Path(sys.executable).with_name("coder"))
+ON_CLUSTER = "CLUSTER_REGISTRY" in os.environ  # set by tests/cluster/local_cluster.sh
+CLUSTER_SETTINGS = f'[kubernetes]\nregistry = "{os.environ.get("CLUSTER_REGISTRY")}/coder"\n'
 TESTS = "python -m unittest"
 FILES = {
     "issues/ISSUE-317.md": "# add subtracts\n\nadd(2, 2) gives 0.\n",
@@ -50,6 +52,9 @@ class Project:
             "GIT_CONFIG_NOSYSTEM": "1",
             "TERM": "xterm",
         }
+        if ON_CLUSTER:
+            self.env |= {"CODER_ENGINE": "kubernetes", "KUBECONFIG": os.environ["KUBECONFIG"]}
+            self.settings("")
         self.git("init", "-q", "-b", "main")
         self.git("config", "user.name", "Test")
         self.git("config", "user.email", "test@example.com")
@@ -76,6 +81,8 @@ class Project:
         self.coder("trust", "--yes")
 
     def settings(self, text):
+        if ON_CLUSTER and "[kubernetes]" not in text:
+            text += f"\n{CLUSTER_SETTINGS}"
         self.home.mkdir(exist_ok=True)
         (self.home / "settings.toml").write_text(text)
 
