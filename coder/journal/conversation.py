@@ -10,6 +10,10 @@ TOKENS_A_MESSAGE = 50  # a generous allowance for a provider's framing
 TOKENS_A_REQUEST = 1000
 
 
+def runs_code(tool: str) -> bool:
+    return tool == "run" or tool.startswith("mcp__")
+
+
 def size(text: str) -> int:
     return len(text.encode(errors="replace"))
 
@@ -76,7 +80,7 @@ class Conversation:
         self.pending.popleft()
         self.messages.append(Message(role="tool", call_id=event.call_id, text=event.outcome.text))
         # A command that exits non-zero has done its job: a failing test is often the very point.
-        failed = not event.outcome.ok and not (event.tool == "run" and event.outcome.effect == "kept")
+        failed = not event.outcome.ok and not (runs_code(event.tool) and event.outcome.effect == "kept")
         self.errors_in_a_row = self.errors_in_a_row + 1 if failed else 0
         if event.tool == "escalate" and event.outcome.ok:
             self.escalation = event.label

@@ -3,7 +3,7 @@
 from collections import deque
 
 from coder.journal import events
-from coder.journal.conversation import Conversation
+from coder.journal.conversation import Conversation, runs_code
 from coder.journal.events import Answered, Asked, Checkpoint, Event, Outcome, Started
 from coder.models.messages import Tokens, ToolCall
 from coder.proposal.evidence import Evidence
@@ -111,7 +111,7 @@ class State:
             case events.Resumed():
                 self.policy, self.unattended, self.budget_flags = event.policy, event.unattended, event.budget_flags
                 self._set("running", "")
-                self._interrupted = self.begun and not self.held and self.pending[0].name == "run"
+                self._interrupted = self.begun and not self.held and runs_code(self.pending[0].name)
                 self.work.silent_replies, self._reserved = min(self.work.silent_replies, 1), 0.0
                 self.work.forget_repeats()
             case events.Told():
@@ -255,7 +255,7 @@ class State:
             self.writes[event.call_id, event.arguments_hash] = event
         elif event.outcome.checkpoint:
             self.writes.clear()
-        if event.tool == "run":
+        if runs_code(event.tool):
             self.last_command = event
         self._hosts_once -= self.reached
         self.question, self.answers, self.held, self.begun, self.reached = None, {}, None, False, set()
