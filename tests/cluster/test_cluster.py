@@ -100,11 +100,9 @@ def test_a_batch_of_eight_outlives_a_deleted_pod(project, model):
         return finish()
 
     model.script(*[step] * 3 * len(names))
-    processes = [project.start("fix", name, "--draft", "--json") for name in names]
-    outputs = [process.communicate() for process in processes]
+    lines = project.coder("fix", *names, "--jobs", "8", "--draft", "--json").stdout.splitlines()
 
-    assert [process.returncode for process in processes] == [0] * len(names), outputs
-    assert [json.loads(output)["files"] for output, _ in outputs] == [[f"note-{name}"] for name in names]
+    assert sorted(json.loads(line)["files"] for line in lines) == [[f"note-{name}"] for name in names]
     assert [results[-1] for results in read_back.values()] == ["kept"] * len(names)
     assert sum("The sandbox was lost" in results[1] for results in read_back.values()) == len(deleted) == 1
     eventually(lambda: not pods_of(project))
