@@ -315,6 +315,7 @@ def test_resume_grants_once_or_for_the_task_and_the_ceiling_binds(project, model
     assert not (project.root / ".coder").exists()
 
 
+@pytest.mark.slow
 def test_a_terminal_grants_once_for_the_task_or_in_the_policy(project, model, plain):
     names = ("a.wild.test", "other.test", "files.test")
     project.settings(SETTINGS)

@@ -80,6 +80,7 @@ def ordeal(project, model, docker_api):
     return Ordeal(project, model, docker_api)
 
 
+@pytest.mark.slow
 def test_a_kill_before_a_result_is_journalled(ordeal):
     assert ordeal.killed_in_fix(12)
     assert "rolled back" in json.dumps(ordeal.model.requests[-1])

@@ -3,6 +3,8 @@
 import json
 import threading
 
+import pytest
+
 from tests.support.model_server import call, edit, finish, run, sse, write
 from tests.support.project import FIX, answer, exit_code
 
@@ -56,6 +58,7 @@ def test_replay_needs_no_model_and_skips_what_was_refused(project, model):
     assert "same tree" in project.coder("replay", CODER_MODEL="", CODER_BASE_URL="").stdout
 
 
+@pytest.mark.slow
 def test_replay_shows_the_first_step_that_differs(project, model):
     model.script(FIX, run("cat /proc/sys/kernel/random/uuid > id.txt"), write("later.txt", "x"), finish())
     project.fix()

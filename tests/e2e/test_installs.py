@@ -1,5 +1,7 @@
 """A dependency that the agent adds."""
 
+import pytest
+
 from tests.support.model_server import finish, run, write
 from tests.support.project import FIX, TESTS
 
@@ -30,6 +32,7 @@ def test_it_is_shown_installed_for_that_task_alone_and_reused(project, model):
     assert "second" not in project.shell(INSTALLED)
 
 
+@pytest.mark.slow
 def test_unattended_or_failing_it_is_not_installed_and_the_model_is_told(project, model):
     prepare(project)
     steps = [write("requirements.txt", "broken\n"), run(INSTALLED), run("true")], finish()

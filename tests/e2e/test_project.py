@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from sandbox.base_image import base_tag
 from tests.support.images import busybox_image
 from tests.support.model_server import finish, run
@@ -109,6 +111,7 @@ def test_a_failed_set_up_spends_no_token(project, model):
     assert model.requests == []
 
 
+@pytest.mark.slow
 def test_a_dockerfile_builds_from_visible_files_and_a_change_to_it_asks_again(project):
     project.commit({"ci/Dockerfile": f"FROM {base_tag()}\nCOPY . /copy\n", ".env": "planted"})
     project.policy('[sandbox]\ndockerfile = "ci/Dockerfile"\n')

@@ -79,6 +79,7 @@ def test_a_service_cannot_use_the_sandboxs_proxy(served):
     assert "curl: (5" in done.stdout
 
 
+@pytest.mark.slow
 def test_verification_gets_a_fresh_service(served, model):
     served.policy(SHELL)
     untouched = "python ask.py 'test -e /tmp/mark || echo fresh' | grep fresh"

@@ -39,6 +39,7 @@ def test_a_failed_pull_is_not_repeated_after_a_new_commit(project, closed_regist
     assert (warm.stdout, closed_registry in warm.stderr) == ("text", False)
 
 
+@pytest.mark.slow
 def test_a_devcontainers_dockerfile_with_its_own_context(project, closed_registry):
     dockerfile = "ARG FROM\nFROM $FROM\nCOPY note /note\n"
 

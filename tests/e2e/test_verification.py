@@ -57,6 +57,7 @@ def test_a_pass_that_proves_nothing_is_not_verified(project, model, calls, doubt
     assert doubt in result["reason"]
 
 
+@pytest.mark.slow
 def test_a_check_counts_against_the_change_only_where_it_newly_fails(project, model):
     project.commit({"tests/test_old.py": BROKEN})
     project.policy(f'[checks]\ncommands = ["{TESTS}"]\n')
@@ -90,6 +91,7 @@ def test_a_test_that_only_fails_to_import_reproduces_nothing(project, model):
         edit("tests/test_calc.py", "    def test_two", "    pass\n\nclass Old:\n    def test_two"),
     ],
 )
+@pytest.mark.slow
 def test_a_failing_test_that_merely_stops_running_is_noticed(project, model, dodge):
     two = "\n    def test_two(self):\n        self.assertEqual(add(2, 2), 4)\n"
     project.commit({"tests/test_calc.py": FILES["tests/test_calc.py"] + two})
