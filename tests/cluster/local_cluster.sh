@@ -29,6 +29,8 @@ docker-registry serve "$CLUSTER_DIR/registry.yaml" >"$CLUSTER_DIR/push.log" 2>&1
 unshare --net --mount --pid --fork --kill-child --mount-proc bash "$here/node.sh" >"$CLUSTER_DIR/node.log" 2>&1 &
 node=$!
 
+# The private network reaches no packages, so the base image is made before it is entered.
+python -c 'from sandbox.engine import connect; from tests.support.images import base_image; base_image(connect())'
 busybox=$(python -c 'from sandbox.engine import connect; from tests.support.images import busybox_image
 print(busybox_image(connect()))')
 printf 'FROM %s\nCMD ["/bin/sleep", "1000000"]\n' "$busybox" | docker build -q -t "$CLUSTER_REGISTRY/pause:1" - &>/dev/null
