@@ -310,7 +310,7 @@ class Driver:
             yield
         except KeyboardInterrupt:
             self.interrupted = True
-            halt = Halted(status="stopped", reason="interrupted")
+            halt = Halted(status="stopped", reason="interrupted", cause="interrupt")
         except Exception as error:
             if not (explained := explain(error)):
                 raise

@@ -47,7 +47,7 @@ def fork(task: Task, number: int) -> Task:
     new_id = new_task_id()
     shutil.copytree(task.store.folder, state_folder("tasks") / new_id)
     forked = Task.create(task.journal, new_id, started, events)
-    skipped = Outcome(text="Not run: the user rewound to here.", ok=False)
-    halt = Halted(status="stopped", reason=f"forked from task {task.id} at checkpoint {number}")
+    skipped = Outcome(text="Not run: the user rewound to here.", ok=False, not_run="skipped")
+    halt = Halted(status="stopped", reason=f"forked from task {task.id} at checkpoint {number}", cause="fork")
     forked.record(*(result(call, "", skipped) for call in forked.state.pending), halt)
     return forked

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from coder.agent.budget import Budget
-from coder.agent.spending import Bill, OverBudget, paying
+from coder.agent.spending import Bill, OverBudget, OverDailyCap, paying
 from coder.journal.events import Halted, Replied, RequestFailed, Reserved
 from coder.models.messages import Model, ModelError, Transient, Unusable
 from coder.models.providers import convention_name
@@ -38,7 +38,8 @@ def ask_model(task: Task, model: Model, settings: Settings, activity: Callable[[
                 activity(f"Waiting for {model.name}")
                 wait = send(task, model, bill, attempt)
         except OverBudget as spent:
-            return task.record(Halted(status="stopped", reason=str(spent)))
+            is_daily = isinstance(spent, OverDailyCap)
+            return task.record(Halted(status="stopped", reason=str(spent), cause="daily_cap" if is_daily else None))
         if wait is None:
             break
         time.sleep(wait)
@@ -56,7 +57,8 @@ def send(task: Task, model: Model, bill: Bill, attempt: int) -> float | None:
     except TimeoutError:
         reason = f"the model did not finish its reply in {seconds:.0f} s"
         task.record(RequestFailed(reason=reason, usd=None, seconds=time.monotonic() - began))
-        task.record(Halted(status="stopped", reason=budget.spent() or reason))
+        spent = budget.spent()
+        task.record(Halted(status="stopped", reason=spent or reason, cause=None if spent else "timeout"))
         return None
     except ModelError as error:
         billed = isinstance(error, Transient) and error.billed

@@ -48,11 +48,13 @@ class Calls:
     def perform(self, call: ToolCall) -> list[Event]:
         """Raises Parked. Called again after the answer, it goes on from where it was."""
         conversation = self.task.state.conversation
-        label = ""
         try:
             tool = parse_call(call, conversation.opened.tools, self.task.state.policy.mcp)
-            label = tool.label
-            self.activity(f"{call.name} {label}")
+        except ToolError as error:
+            outcome = Outcome(text=str(error), ok=False, not_run="malformed")
+            return [mark_repeat(conversation, result(call, "", outcome))]
+        self.activity(f"{call.name} {tool.label}")
+        try:
             match tool:
                 case Finish():
                     if conversation.opened.role == "flash" and self.router.switch():
@@ -68,7 +70,7 @@ class Calls:
                     outcome = Outcome(text=self._on_host(tool))
         except (ToolError, FileProblem) as error:
             outcome = Outcome(text=str(error), ok=False)
-        return [mark_repeat(conversation, result(call, label, outcome))]
+        return [mark_repeat(conversation, result(call, tool.label, outcome))]
 
     def _on_host(self, tool: Tool) -> str:
         state, view = self.task.state, self.draft.view

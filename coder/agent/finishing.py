@@ -61,7 +61,7 @@ def finish(
             events.append(Verified(evidence=evidence))
         if evidence and evidence.failed and may_repair:
             return [*events, result(call, "", Outcome(text=repair_request(evidence), ok=False, seconds=seconds))]
-    unreached = Outcome(text="Not run: it came after `finish`.", ok=False)
+    unreached = Outcome(text="Not run: it came after `finish`.", ok=False, not_run="skipped")
     return [
         *events,
         result(call, "", Outcome(text="Sent to the user for review.", seconds=seconds)),

@@ -23,6 +23,10 @@ class OverBudget(Exception):
     """Not even a short reply fits."""
 
 
+class OverDailyCap(OverBudget):
+    """Other tasks may have spent the money."""
+
+
 class Reservation(NamedTuple):
     max_output: int
     usd: float | None = None  # None with no cap in force
@@ -75,7 +79,7 @@ def reserve(state: State, model: Model, max_output: int, daily_usd: float | None
         ledger.execute("DELETE FROM spending WHERE at < ?", (time.time() - DAY,))
         (spent,) = ledger.execute("SELECT total(usd) FROM spending").fetchone()
         if not (shared := fit(model, input_tokens, own.max_output, daily_usd - spent)):
-            raise OverBudget(f"the next request could pass daily_usd, ${daily_usd:g}; wait, or raise that setting")
+            raise OverDailyCap(f"the next request could pass daily_usd, ${daily_usd:g}; wait, or raise that setting")
         entry = ledger.execute("INSERT INTO spending (at, usd) VALUES (?, ?)", (time.time(), shared.usd)).lastrowid
         ledger.execute("COMMIT")
     return shared._replace(entry=entry)

@@ -24,6 +24,7 @@ class Outcome(Frozen):
 
     text: str
     ok: bool = True
+    not_run: Literal["malformed", "skipped"] | None = None
     effect: Literal["kept", "undone"] | None = None  # of a call that ran and could change files
     checkpoint: Checkpoint | None = None  # if it changed the draft
     refused_hosts: tuple[str, ...] = ()  # those that the user could grant
@@ -199,6 +200,8 @@ class Halted(Frozen):
     kind: Literal["halt"] = "halt"
     status: Literal["stopped", "failed", "waiting"]  # the last is for a login
     reason: str
+    # Of a stop that is no doing of the model's.
+    cause: Literal["interrupt", "timeout", "daily_cap", "fork"] | None = None
 
 
 class Approved(Frozen):
