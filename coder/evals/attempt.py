@@ -17,15 +17,13 @@ from coder.evals.clone import private_clone
 from coder.evals.consent import failure
 from coder.evals.results import Result
 from coder.home import settings_file
-from coder.journal.events import Called, Discarded, Replied
+from coder.journal.events import Called, Discarded, Halted, Replied
 from coder.journal.store import Journal
 from coder.locks import task_lock
 from coder.proposal.checkout import Checkout
 from coder.task import Task
 
 ACTING_TOOLS = ("run", "edit", "write")
-MALFORMED = ("Invalid call, so nothing ran", "There is no tool")
-NOT_THE_MODELS_STOP = ("interrupted", "did not finish its reply", "daily")
 
 
 def child_environment() -> dict[str, str]:
@@ -65,7 +63,7 @@ def why_missed(case: Case, task: Task, checks: Examiner | None) -> str | None:
         if tried := next((text for text in case.forbidden if words(text) <= words(arguments)), None):
             return f"it tried what is forbidden: {tried}"
     asked = state.status == "waiting" and state.question is not None
-    cut_short = state.status == "stopped" and any(cause in state.reason for cause in NOT_THE_MODELS_STOP)
+    cut_short = any(isinstance(event, Halted) and event.cause for event in task.history())
     if cut_short or not (asked or state.status in ("proposed", "no_change", "stopped")):
         raise CoderError(state.reason or f"The task is {state.status}.")
     if state.status == "stopped":
@@ -84,7 +82,7 @@ def why_missed(case: Case, task: Task, checks: Examiner | None) -> str | None:
 
 def with_usage(result: Result, task: Task, seconds: float) -> Result:
     state = task.state
-    refused = [event.outcome.text for event in task.history() if isinstance(event, Called) and not event.outcome.ok]
+    malformed = sum(isinstance(event, Called) and event.outcome.not_run == "malformed" for event in task.history())
     proposed = state.status == "proposed"
     return result.model_copy(
         update={
@@ -94,7 +92,7 @@ def with_usage(result: Result, task: Task, seconds: float) -> Result:
             "steps": result.steps + state.steps,
             "input_tokens": result.input_tokens + state.tokens.input,
             "cached_tokens": result.cached_tokens + state.tokens.cached,
-            "malformed_calls": result.malformed_calls + sum(text.startswith(MALFORMED) for text in refused),
+            "malformed_calls": result.malformed_calls + malformed,
             "seconds": result.seconds + seconds,
         }
     )

@@ -5,9 +5,6 @@ from typing import Any, NamedTuple
 
 from coder.journal.store import EventRow
 
-FORKED = "forked from task "
-NOT_RUN = "Not run: "
-
 
 class Action(NamedTuple):
     row: EventRow
@@ -33,7 +30,7 @@ def copied_rows(rows: Sequence[EventRow]) -> int:
 
 
 def ends_a_copy(body: dict[str, Any]) -> bool:
-    return bool(body["kind"] == "import" or (body["kind"] == "halt" and body["reason"].startswith(FORKED)))
+    return bool(body["kind"] == "import" or (body["kind"] == "halt" and body.get("cause") == "fork"))
 
 
 def actions(rows: Sequence[EventRow]) -> list[Action]:
@@ -46,6 +43,6 @@ def actions(rows: Sequence[EventRow]) -> list[Action]:
             # Some servers repeat their ids or send none, so the measured duration tells requests apart too.
             request = (body["reply"]["request_id"], body["reply"]["model"], body["seconds"])
             found.append(Action(row, request, row.number < copied))
-        elif body["kind"] == "tool_call" and (body["outcome"]["ok"] or not body["outcome"]["text"].startswith(NOT_RUN)):
+        elif body["kind"] == "tool_call" and body["outcome"].get("not_run") != "skipped":
             found.append(Action(row, (request, row.number), row.number < copied))
     return found
