@@ -1,6 +1,7 @@
 """One append-only exchange with one model."""
 
 from collections import deque
+from typing import Any
 
 from coder.journal.events import Called, Opened, Replied
 from coder.models.messages import Message, Request, ToolCall
@@ -32,9 +33,10 @@ class Conversation:
         self.latest: dict[tuple[str, str], tuple[Called, int]] = {}
         self.most_repeats = 0
         self._counted_messages = 0
+        self._spelled: dict[object, Any] = {}
 
     def request(self, max_output: int) -> Request:
-        return Request(self.opened.system, self.opened.tools, self.messages, max_output)
+        return Request(self.opened.system, self.opened.tools, self.messages, max_output, self._spelled)
 
     def input_tokens(self, bytes_a_token: int) -> int:
         """Of the next request. At one byte a token, this is an upper bound."""

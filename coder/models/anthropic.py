@@ -30,13 +30,23 @@ class Conversation:
         ]
         self.turns: list[Json] = []
         self._digest = hashlib.sha256(encode([request.system, self.tools], sort_keys=True))
-        for message in request.messages:
-            role = "assistant" if message.role == "assistant" else "user"
-            if not self.turns or self.turns[-1]["role"] != role:
-                self.turns.append({"role": role, "content": []})
-            blocks = self._blocks(message)
-            self.turns[-1]["content"] += blocks
-            self._digest.update(encode([role, blocks], sort_keys=True))
+        self._length = 0
+
+    @classmethod
+    def of(cls, request: Request) -> "Conversation":
+        conversation = request.spelled[cls] = request.spelled.get(cls) or cls(request)
+        for message in request.messages[conversation._length :]:
+            conversation._add(message)
+        return conversation
+
+    def _add(self, message: Message) -> None:
+        role = "assistant" if message.role == "assistant" else "user"
+        if not self.turns or self.turns[-1]["role"] != role:
+            self.turns.append({"role": role, "content": []})
+        blocks = self._blocks(message)
+        self.turns[-1]["content"] += blocks
+        self._digest.update(encode([role, blocks], sort_keys=True))
+        self._length += 1
 
     def seal(self, blocks: list[Json]) -> str:
         digest = self._digest.copy()
@@ -57,7 +67,7 @@ class Conversation:
 
 
 def body(name: str, request: Request) -> Json:
-    conversation = Conversation(request)
+    conversation = Conversation.of(request)
     return {
         "model": name,
         "stream": True,
@@ -119,7 +129,7 @@ class MessagesAssembly(Assembly):
         text = "".join(block["text"] for block in kept if "text" in block)
         if not any(block.get("type") in THINKING for block in kept):
             return text, {}
-        return text, {"blocks": kept, "seal": Conversation(self.request).seal(kept)}
+        return text, {"blocks": kept, "seal": Conversation.of(self.request).seal(kept)}
 
     def _tokens(self, usage: Json) -> Tokens:
         fresh, cached, written, output = (

@@ -1,8 +1,20 @@
 """The Chat Completions protocol, and its dialects."""
 
+from collections.abc import Callable
+from functools import partial
+
 from coder.models.failures import mid_reply
 from coder.models.messages import Message, Request, Tokens
-from coder.models.wire import Assembly, Json, WireProtocol, arguments_text, filled, openai_tokens, sendable
+from coder.models.wire import (
+    Assembly,
+    Json,
+    WireProtocol,
+    arguments_text,
+    each_spelled,
+    filled,
+    openai_tokens,
+    sendable,
+)
 
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 REFUSALS = ("content_filter", "refusal", "safety", "prohibited_content", "recitation", "blocklist")
@@ -25,7 +37,23 @@ def wire_message(message: Message) -> Json:
     return wire
 
 
-def body(name: str, request: Request) -> Json:
+def gemini_message(message: Message) -> Json:
+    """A reply's first call is refused without a signature."""
+    wire = wire_message(message)
+    for call in wire.get("tool_calls", [])[:1]:
+        call.setdefault("extra_content", UNSIGNED)
+    return wire
+
+
+def deepseek_message(message: Message) -> Json:
+    """A reply is refused without its reasoning, even if there was none."""
+    wire = wire_message(message)
+    if message.role == "assistant":
+        wire.setdefault("reasoning_content", "")
+    return wire
+
+
+def body(name: str, request: Request, spell: Callable[[Message], Json] = wire_message) -> Json:
     tools = [{"type": "function", "function": tool.model_dump()} for tool in request.tools]
     return {
         "model": name,
@@ -33,26 +61,8 @@ def body(name: str, request: Request) -> Json:
         "stream_options": {"include_usage": True},
         "max_tokens": request.max_output,
         **({"tools": tools} if tools else {}),
-        "messages": [{"role": "system", "content": request.system}, *map(wire_message, request.messages)],
+        "messages": [{"role": "system", "content": request.system}, *each_spelled(request, spell)],
     }
-
-
-def gemini_body(name: str, request: Request) -> Json:
-    """A reply's first call is refused without a signature."""
-    sent = body(name, request)
-    for message in sent["messages"]:
-        for call in message.get("tool_calls", [])[:1]:
-            call.setdefault("extra_content", UNSIGNED)
-    return sent
-
-
-def deepseek_body(name: str, request: Request) -> Json:
-    """A reply is refused without its reasoning, even if there was none."""
-    sent = body(name, request)
-    for message in sent["messages"]:
-        if message["role"] == "assistant":
-            message.setdefault("reasoning_content", "")
-    return sent
 
 
 def openrouter_body(name: str, request: Request) -> Json:
@@ -138,6 +148,6 @@ def starts_another(call: Json, piece: Json, arguments: str) -> bool:
 
 
 CHAT = WireProtocol("Chat Completions", "chat/completions", body, ChatAssembly)
-GEMINI = CHAT._replace(body=gemini_body)
-DEEPSEEK = CHAT._replace(body=deepseek_body)
+GEMINI = CHAT._replace(body=partial(body, spell=gemini_message))
+DEEPSEEK = CHAT._replace(body=partial(body, spell=deepseek_message))
 OPENROUTER = CHAT._replace(body=openrouter_body)

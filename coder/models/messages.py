@@ -1,7 +1,7 @@
 """A conversation in no provider's spelling."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 from coder.errors import CoderError
@@ -85,6 +85,8 @@ class Request:
     tools: Sequence[ToolSpec]
     messages: Sequence[Message]
     max_output: int
+    # Shared by the requests of one conversation, which only grows. An adapter keeps here what it has spelled.
+    spelled: dict[object, Any] = field(default_factory=dict, compare=False)
 
 
 class Model(Protocol):

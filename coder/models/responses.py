@@ -1,6 +1,7 @@
 """OpenAI's Responses protocol, with nothing stored on the server."""
 
 import hashlib
+from itertools import chain
 
 from coder.models.failures import mid_reply
 from coder.models.messages import Message, Request, Tokens, ToolCall
@@ -9,6 +10,7 @@ from coder.models.wire import (
     Json,
     WireProtocol,
     arguments_text,
+    each_spelled,
     encode,
     filled,
     openai_tokens,
@@ -48,7 +50,7 @@ def body(name: str, request: Request) -> Json:
         # Not `instructions`, which recent models never cache.
         "input": [
             {"type": "message", "role": "developer", "content": request.system},
-            *(item for message in request.messages for item in input_items(message)),
+            *chain.from_iterable(each_spelled(request, input_items)),
         ],
     }
 

@@ -3,12 +3,13 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from coder.models.failures import mid_reply
 from coder.models.messages import Message, Reply, Request, Tokens, ToolCall, Unusable
 
 Json = dict[str, Any]
+T = TypeVar("T")
 
 NOTHING = "(empty)"  # servers refuse a message without content
 
@@ -32,6 +33,13 @@ def sendable(arguments: str) -> str:
         return arguments if encode(json.loads(arguments)).startswith(b"{") else "{}"
     except (ValueError, RecursionError):
         return "{}"
+
+
+def each_spelled(request: Request, spell: Callable[[Message], T]) -> list[T]:
+    """Only the new messages take time."""
+    known: list[T] = request.spelled.setdefault(spell, [])
+    known += map(spell, request.messages[len(known) :])
+    return known
 
 
 def replayed(message: Message, items: list[Json], spell: Callable[[ToolCall], Json]) -> Iterator[Json]:
