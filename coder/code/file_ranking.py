@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from itertools import takewhile
 
 from coder.code.clues import Clues, Place, stem, stems
-from coder.code.sources import VENDORED, Blob, Source, readable
+from coder.code.sources import VENDORED, Blob, Source, contents, readable
 from coder.proposal.view import View
 
 SCANNED_BYTES = 8_000_000
@@ -67,10 +67,13 @@ class Corpus:
         self.clues = clues
         if sum(max(blob.size, 2000) for blob in blobs) > SCANNED_BYTES:
             blobs = _likeliest_first(view, tree, blobs, clues)
-        self.data = {blob.path: view.store.read(blob.sha) for blob in readable(view, blobs, SCANNED_BYTES)}
+        self.data: dict[str, bytes] = {}
+        self._names: dict[str, Counter[str]] = {}
+        spelled = {name.encode(): name for name in clues.names}
+        for path, data in contents(view, readable(view, blobs, SCANNED_BYTES)):
+            self.data[path], self._names[path] = data, counted(data.translate(ONLY_NAMES), spelled)
         self._sources: dict[str, Source] = {}
         self.definers: dict[str, list[str]] = {}
-        self._names = self._count_names()
         self.names = self._by_rarity(clues.names, self._names.values())
         self._words: dict[str, Counter[str]] = {}
         forms = {f"{word}{end}".encode(): word for word in clues.words for end in ENDINGS}
@@ -120,10 +123,6 @@ class Corpus:
             scores[path] = (scores[path] / unit + bonus) * standing(path)
         best = max(scores.values(), default=0)
         return {path: score / best for path, score in sorted(scores.items(), key=lambda item: -item[1]) if score}
-
-    def _count_names(self) -> dict[str, Counter[str]]:
-        spelled = {name.encode(): name for name in self.clues.names}
-        return {path: counted(data.translate(ONLY_NAMES), spelled) for path, data in self.data.items()}
 
     def _shortlist(self) -> list[str]:
         """The files that are worth a closer look."""

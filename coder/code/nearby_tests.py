@@ -11,7 +11,7 @@ from coder.code.excerpts import fitting, imports_for, quotable
 from coder.code.file_ranking import ONLY_NAMES, Corpus, counted, match, module_of, rarity
 from coder.code.outline import Definition
 from coder.code.ranking import Piece
-from coder.code.sources import Blob, Source, readable
+from coder.code.sources import Blob, Source, contents, readable
 from coder.proposal.tampering import DEFINITION
 from coder.proposal.view import View
 
@@ -94,8 +94,7 @@ def _best_file(
         for path, found in words.items()
     }
     likeliest = readable(view, sorted(blobs, key=lambda blob: -by_path[blob.path])[:200], SCANNED_BYTES)
-    read = {blob.path: view.store.read(blob.sha) for blob in likeliest}
-    files = {path: data for path, data in read.items() if DEFINITION.search(data)}
+    files = {path: data for path, data in contents(view, likeliest) if DEFINITION.search(data)}
     if not files:
         return None
     spelled = {name.encode(): name for name in names}

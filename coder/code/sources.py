@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -43,6 +43,10 @@ def readable(view: View, blobs: Iterable[Blob], room: int) -> list[Blob]:
             kept.append(blob)
             room -= cost
     return kept
+
+
+def contents(view: View, blobs: list[Blob]) -> Iterator[tuple[str, bytes]]:
+    return zip((blob.path for blob in blobs), view.store.read_each([blob.sha for blob in blobs]), strict=True)
 
 
 class Source:

@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from gitdb import IStream, LooseObjectDB
 
 from coder.errors import CoderError
 from coder.home import replace_file
+from coder.proposal.checkout import as_input
 from sandbox.guest.layout import FOLDER
 
 SUBMODULE = 0o160000
@@ -101,6 +102,15 @@ class ObjectStore:
                 return self.git.get_object_data(sha)[3]
         except ValueError as error:
             raise MissingObject(sha) from error
+
+    def read_each(self, shas: Sequence[str]) -> Iterator[bytes]:
+        """Git unpacks the next ones while the caller works."""
+        with as_input("".join(f"{sha}\n" for sha in shas).encode()) as names:
+            process = self.git.cat_file("--batch", "--buffer", istream=names, as_process=True)
+        for sha in shas:
+            if len(header := process.stdout.readline().split()) != 3:
+                raise MissingObject(sha)
+            yield process.stdout.read(int(header[2]) + 1)[:-1]
 
     def resolve(self, name: str) -> str | None:
         try:

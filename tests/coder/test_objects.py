@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from coder.proposal.objects import EMPTY_TREE, Entry, ObjectStore
+from coder.proposal.objects import EMPTY_TREE, Entry, MissingObject, ObjectStore
 from sandbox.guest.layout import EXECUTABLE, REGULAR
 
 NAMES = ["a", "a.b", "a-b", "a0", "é", "caf\udce9"]
@@ -37,3 +37,13 @@ def test_edited_trees_are_the_ones_that_git_builds(tmp_path, seed):
         )
         assert tree == expected.decode().strip()
         assert {change.path: change.new for change in store.changes(old_tree, tree)} == edits
+
+
+def test_many_objects_are_read_in_order_until_one_is_missing(tmp_path):
+    store = ObjectStore(tmp_path / "store", tmp_path)
+    blobs = [b"", b"line\n\n", bytes(range(256)) * 1000]
+    reading = store.read_each([*map(store.write, blobs), "1" * 40])
+
+    assert [next(reading) for _ in blobs] == blobs
+    with pytest.raises(MissingObject):
+        next(reading)
