@@ -20,6 +20,10 @@ def main() -> None:
     if not shutil.which("git"):
         sys.exit("coder: git is not on the PATH. Install it: https://git-scm.com/downloads")
 
+    from coder.startup import spare_needless_work
+
+    spare_needless_work()
+
     from coder.cli.app import app
     from coder.errors import reported
 

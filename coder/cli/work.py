@@ -24,6 +24,7 @@ from coder.cli.options import (
     Unattended,
 )
 from coder.cli.tasks import open_task
+from coder.credentials.launch import start_manager_early
 from coder.errors import UsageError
 from coder.ui.text import warn
 
@@ -63,18 +64,20 @@ def fix(
     total_usd: TotalUsd = None,
 ) -> None:
     """Work on issues, each in a sandbox, then open the review."""
-    from coder.agent.share import Pool
-    from coder.driver import Driver, Request, batch_exit_code
-    from coder.issues.resolve import read_issues
-    from coder.project.project import Project
-    from coder.proposal.checkout import Checkout
-
     if labels and (references or message is not None):
         raise UsageError("--label chooses the issues itself. Leave out the label, or the other reports.")
     if not labels and bool(references) == (message is not None):
         raise UsageError('Name an issue, as in `coder fix ISSUE-317`, or describe it with -m "TEXT", but not both.')
     if pr and include_uncommitted:
         raise UsageError("--pr would publish your uncommitted work unseen. Commit and push it, or leave out one flag.")
+    start_manager_early()
+
+    from coder.agent.share import Pool
+    from coder.driver import Driver, Request, batch_exit_code
+    from coder.issues.resolve import read_issues
+    from coder.project.project import Project
+    from coder.proposal.checkout import Checkout
+
     project = Project.open(Checkout.find(Path.cwd()), policy)
     driver = Driver(project.settings, json, pr, trust_setup)
     driver.share = pool = Pool(given(usd=total_usd).get("usd"))
@@ -115,6 +118,8 @@ def resume(
     max_usd: MaxUsd = None,
 ) -> None:
     """Go on with a task, from its last checkpoint."""
+    start_manager_early()
+
     from coder.driver import Driver
     from coder.settings import load_settings
 

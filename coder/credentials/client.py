@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
 from coder.credentials import tables
-from coder.credentials.launch import dial, socket_path
+from coder.credentials.launch import dial, manager_folder, socket_path
 from coder.credentials.lease import Lease, exchange
 from coder.credentials.protocol import CREDENTIAL, GRANT, LEASE_SECONDS, Json, Refusal, is_sendable, saved_logins
 from coder.credentials.service import Service, origin_of
 from coder.errors import CoderError, UsageError
-from coder.home import state_folder
 from coder.settings import Settings
 
 if TYPE_CHECKING:
@@ -65,7 +64,7 @@ class Credentials:
 
     @cached_property
     def _folder(self) -> Path:
-        return state_folder("credentials")
+        return manager_folder()
 
     @cached_property
     def _own_lease(self) -> Lease:
@@ -78,7 +77,6 @@ class Credentials:
     def leased(self, task_id: str) -> Iterator[None]:
         outer, lease = self._task_lease, Lease(self._folder, task_id, self._lease_seconds)
         self._task_lease = lease
-        lease.open_early()
         try:
             yield
         finally:

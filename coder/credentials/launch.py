@@ -7,9 +7,12 @@ import socket
 import stat
 import subprocess
 import sys
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 from coder.errors import CoderError
+from coder.home import state_folder
 
 MAX_SOCKET_PATH = 103  # on macOS
 # What the OS keyring needs. Everything else reaches the manager over its socket, lease by lease.
@@ -19,6 +22,10 @@ PROGRAM = (
     "import sys; sys.path.insert(0, sys.argv[1]); import coder; sys.path.append(sys.path.pop(0)); "
     "from coder.credentials.manager.daemon import main; main()"
 )
+
+
+def manager_folder() -> Path:
+    return state_folder("credentials")
 
 
 def socket_path(folder: Path) -> Path:
@@ -42,6 +49,17 @@ def dial(folder: Path) -> socket.socket | None:
         connection.close()
         return None
     return connection
+
+
+def start_manager_early() -> None:
+    """The manager then loads while the caller does. It retires if nobody comes."""
+
+    def starting() -> None:
+        with suppress(CoderError, OSError):  # the first use meets it again, and reports it
+            if connection := dial_or_start(manager_folder()):
+                connection.close()
+
+    threading.Thread(target=starting, daemon=True).start()
 
 
 def dial_or_start(folder: Path) -> socket.socket | None:

@@ -40,13 +40,6 @@ class Lease:
         self._expires_at = 0.0
         self._ended = False
 
-    def open_early(self) -> None:
-        def opening() -> None:
-            with suppress(CoderError, OSError):  # the first use meets it again, and reports it
-                self._connected(lambda connection: {})
-
-        threading.Thread(target=opening, daemon=True).start()
-
     def ask(self, message: Json) -> Json:
         return self._connected(lambda connection: exchange(connection, message))
 
