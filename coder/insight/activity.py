@@ -46,3 +46,9 @@ def actions(rows: Sequence[EventRow]) -> list[Action]:
         elif body["kind"] == "tool_call" and body["outcome"].get("not_run") != "skipped":
             found.append(Action(row, (request, row.number), row.number < copied))
     return found
+
+
+def charged_failures(rows: Sequence[EventRow]) -> dict[Hashable, float]:
+    """The cost of each request that gave no usable reply, by what is the same in every copy of the event."""
+    failures = (row for row in rows if row.body["kind"] == "model_failure" and row.body["usd"])
+    return {(row.number, row.body["seconds"]): row.body["usd"] for row in failures}

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
-from coder.insight.activity import Action, actions
+from coder.insight.activity import Action, actions, charged_failures
 from coder.insight.waste import Kind, find_waste
 from coder.journal.store import EventRow
 
@@ -28,6 +28,7 @@ class Usage:
     tokens: dict[str, int] = field(default_factory=lambda: dict.fromkeys(("input", "cached", "output"), 0))
     prices: list[float] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
+    failed_usd: float = 0  # of requests that were charged for and gave no step
 
     def add(self, request: Action) -> None:
         for name in self.tokens:
@@ -37,13 +38,13 @@ class Usage:
             self.prices.append(request.body["usd"])
 
     def figures(self) -> Figures:
-        unpriced, known = len(self.seconds) - len(self.prices), math.fsum(self.prices)
+        unpriced, known = len(self.seconds) - len(self.prices), math.fsum([*self.prices, self.failed_usd])
         return {
             "steps": len(self.seconds),
             **{f"{name}_tokens": number for name, number in self.tokens.items()},
             "cache_rate": self.tokens["cached"] / self.tokens["input"] if self.tokens["input"] else None,
             "usd": None if unpriced else known,
-            "known_usd": known if self.prices or not unpriced else None,
+            "known_usd": known if self.prices or known or not unpriced else None,
             "unpriced_steps": unpriced,
             "seconds": latency(self.seconds),
         }
@@ -72,10 +73,12 @@ def sum_up(histories: Iterable[Sequence[EventRow]]) -> Figures:
     tools: dict[str, ToolUse] = defaultdict(ToolUse)
     waste: dict[Kind, Counter[str]] = {kind: Counter() for kind in get_args(Kind)}
     counted: set[Hashable] = set()
+    failures: dict[Hashable, float] = {}
     tasks = inherited = 0
     for rows in histories:
         tasks += 1
         wasted = find_waste(rows)
+        failures |= charged_failures(rows)
         new = [action for action in actions(rows) if action.identity not in counted]
         counted.update(action.identity for action in new)
         for action in new:
@@ -87,10 +90,12 @@ def sum_up(histories: Iterable[Sequence[EventRow]]) -> Figures:
                 tools[action.body["tool"]].add(action)
                 if found := wasted.get(action.row.number):
                     waste[found.kind][found.subject] += 1
+    total.failed_usd = math.fsum(failures.values())
     return {
         "tasks": tasks,
         "usage": total.figures(),
         "inherited_steps": inherited,
+        "failed_requests_usd": total.failed_usd,
         "models": [{"model": name, "role": role, **use.figures()} for (name, role), use in sorted(models.items())],
         "tools": [{"tool": name, **use.figures()} for name, use in sorted(tools.items())],
         "waste": {

@@ -54,6 +54,8 @@ def caveats(figures: Figures) -> Iterator[str]:
     usage = figures["usage"]
     if usage["unpriced_steps"]:
         yield f"The price of {usage['unpriced_steps']:,} of {count(usage['steps'], 'step')} is unknown."
+    if usd := figures["failed_requests_usd"]:
+        yield f"The cost includes {dollars(usd)} for requests that gave no usable reply."
     if figures["inherited_steps"]:
         yield f"This includes {count(figures['inherited_steps'], 'step')} copied from another task."
 

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from coder.journal.events import RequestFailed
 from coder.journal.store import Journal
 from tests.insight.kit import MARKUP, step
 from tests.support.model_server import call, finish
@@ -38,6 +39,16 @@ def test_an_unknown_price_is_never_zero(shelf):
     usage = shelf.json("stats", "--all")["usage"]
     assert (usage["usd"], usage["known_usd"], usage["unpriced_steps"]) == (None, 0.5, 1)
     assert "$0.5000 + unknown" in shelf.coder("stats", "--all").stdout
+
+
+def test_a_failed_request_that_was_charged_for_counts_once(shelf):
+    failure = RequestFailed(reason="The reply is unusable.", usd=0.25, seconds=1.5)
+    task = shelf.task([failure], step("run", usd=0.5))
+    shelf.task([failure])
+
+    assert shelf.json("stats", task.id)["usage"]["usd"] == task.state.usd == 0.75
+    shown = shelf.coder("stats", "--all").stdout
+    assert "Cost: $0.7500" in shown and "includes $0.2500" in shown
 
 
 def test_waste(shelf):
