@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from rich.table import Column, Table
-
 from coder.evals.comparing import STYLES, Pair, pair_up, verdict
 from coder.evals.results import Result, Run
 from coder.insight import wording
 from coder.insight.page import render_page, write_page
+from coder.insight.terminal import show_table
 from coder.ui.console import output
 from coder.ui.text import one_line
 
@@ -61,14 +60,6 @@ def case_table(pairs: list[Pair]) -> wording.Table:
         for pair in pairs
     ]
     return wording.Table(["Case", "Change", "Outcome", "Cost", "Trips", "Time"], rows)
-
-
-def show_table(content: wording.Table) -> None:
-    table = Table(*(Column(heading, overflow="fold") for heading in content.headings), box=None, pad_edge=False)
-    for row in content.rows:
-        table.add_row(*row)
-    output.print(table, soft_wrap=False)
-    output.print()
 
 
 def show_run(run: Run) -> None:

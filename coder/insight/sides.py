@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
-from itertools import count, groupby, zip_longest
+from itertools import chain, count, cycle, groupby, pairwise, zip_longest
 from typing import NamedTuple
 
+from coder.ui.diff import changed_words
 from policies.gate import runs_on_host
 
-WORDS = re.compile(r"\w+|\s+|.")
 HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
-MAX_WORDS = 400  # matching takes quadratic time or worse
-MIN_LIKENESS = 0.4  # below it, marks would cover nearly all of both lines
 LARGE_LINES, LARGE_WIDTH = 600, 2000
 NO_NEWLINE = "\\ No newline at end of file"
 
@@ -73,16 +70,13 @@ def rows(hunk: list[str]) -> Iterator[Row]:
             for numbers, other in ((old_numbers, "+"), (new_numbers, "-"))
         )
         for before, after in zip_longest(old, new):
-            yield marked(before, after) if changed and before and after else Row(before, after, changed)
+            if changed and before and after:
+                before, after = marked(before, after), marked(after, before)
+            yield Row(before, after, changed)
 
 
-def marked(old: Side, new: Side) -> Row:
-    before, after = (WORDS.findall(side.pieces[0][0]) for side in (old, new))
-    if max(len(before), len(after)) > MAX_WORDS:
-        return Row(old, new, True)
-    matcher = SequenceMatcher(None, before, after)
-    if matcher.ratio() >= MIN_LIKENESS:
-        edits = matcher.get_opcodes()
-        old = old._replace(pieces=[("".join(before[i:j]), tag != "equal") for tag, i, j, _, _ in edits if i < j])
-        new = new._replace(pieces=[("".join(after[i:j]), tag != "equal") for tag, _, _, i, j in edits if i < j])
-    return Row(old, new, True)
+def marked(side: Side, other: Side) -> Side:
+    line = side.pieces[0][0]
+    edges = [0, *chain.from_iterable(changed_words(line, other.pieces[0][0])), len(line)]
+    pieces = zip((line[start:end] for start, end in pairwise(edges)), cycle((False, True)))
+    return side._replace(pieces=[piece for piece in pieces if piece[0]])
