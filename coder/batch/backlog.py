@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from coder.agent.share import Pool
 from coder.batch.running import Batch
@@ -21,9 +22,16 @@ def work_through(
     driver: Driver, project: Project, issues: Sequence[Issue], request: Request, pool: Pool, jobs: int
 ) -> int:
     driver.check(project, issues, request)
-    request = replace(request, skips_settled=True)
-    common = (request, project.named_file, driver.pr, driver.trust_setup, pool.total_usd, has_terminal())
-    batch = Batch([Order(new_task_id(), issue, *common) for issue in issues], pool, driver.json)
+    order = partial(
+        Order,
+        request=replace(request, skips_settled=True),
+        policy_file=project.named_file,
+        pr=driver.pr,
+        trust_setup=driver.trust_setup,
+        total_usd=pool.total_usd,
+        can_ask=has_terminal(),
+    )
+    batch = Batch([order(new_task_id(), issue) for issue in issues], pool, driver.json)
     endings = batch.run(jobs)
     codes = {ending.line["task"]: ending.exit_code for ending in endings}
     driver.interrupted = batch.interrupted
