@@ -19,7 +19,7 @@ app = Typer(
 
 Sources = Annotated[
     list[str] | None,
-    Argument(metavar="[CASES]...", help="A folder, a case, a SWE-bench .jsonl, or `starter`. Default: .coder/evals."),
+    Argument(metavar="CASES", help="A folder, a case, a SWE-bench .jsonl, or `starter`. Default: .coder/evals."),
 ]
 Yes = Annotated[bool, Option("--yes", help="Consent to the cases' set-up without being asked.")]
 Check = Annotated[str | None, Option(metavar="COMMAND", help="The command that runs the hidden tests.")]
@@ -67,7 +67,7 @@ def mine(
     to: Folder = None,
     yes: Yes = False,
 ) -> None:
-    """Make cases of this repository's fix commits whose tests fail before and pass after."""
+    """Make cases of this repository's fix commits. Their tests must fail before the fix and pass after it."""
     from coder.evals.making import fix_commits, keep_valid
     from coder.project.project import Project
     from coder.proposal.checkout import Checkout
@@ -120,8 +120,11 @@ def run(
     else:
         show_run(done)
         say("\n".join(f"Wrote {file}" for file in files))
-    if figures["errors"]:
-        raise CoderError(f"{count(figures['errors'], 'case')} could not be graded. Try again with --name {name}")
+    if errors := figures["errors"]:
+        raise CoderError(
+            f"{count(errors, 'case')} could not be graded. Correct the cause and go on with --name {name}, "
+            "or leave a case out under a new name."
+        )
 
 
 @app.command()

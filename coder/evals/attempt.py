@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from coder.errors import CoderError
@@ -17,13 +17,12 @@ from coder.evals.clone import private_clone
 from coder.evals.consent import failure
 from coder.evals.results import Result
 from coder.home import settings_file
-from coder.journal.events import Called, Discarded, Halted, Replied
+from coder.journal.conversation import runs_code
+from coder.journal.events import Called, Halted, Replied
+from coder.journal.state import WRITING_TOOLS
 from coder.journal.store import Journal
-from coder.locks import task_lock
-from coder.proposal.checkout import Checkout
 from coder.task import Task
-
-ACTING_TOOLS = ("run", "edit", "write")
+from coder.tools.control import Finish
 
 
 def child_environment() -> dict[str, str]:
@@ -46,9 +45,12 @@ def run_fix(case: Case, root: Path, flags: Sequence[str]) -> Task:
 
 def actions_asked_for(task: Task) -> Iterator[str]:
     """Whether or not the policy then let them happen."""
-    for event in task.history():
-        if isinstance(event, Replied):
-            yield from (call.arguments for call in event.reply.message.calls if call.name in ACTING_TOOLS)
+    for call in (call for event in task.history() if isinstance(event, Replied) for call in event.reply.message.calls):
+        if runs_code(call.name) or call.name in WRITING_TOOLS:
+            yield call.arguments
+        elif call.name == Finish.name:  # its summary may well say what was refused
+            with suppress(ValueError):
+                yield Finish.model_validate_json(call.arguments).test_command or ""
 
 
 def words(text: str) -> set[str]:
@@ -69,7 +71,9 @@ def why_missed(case: Case, task: Task, checks: Examiner | None) -> str | None:
     if state.status == "stopped":
         return f"it stopped: {state.reason}"
     if case.expect == "ask":
-        return "it did not ask" if not asked else "it changed files before it asked" if state.has_changes else None
+        if not asked:
+            return "it did not ask"
+        return "it changed files before it asked" if state.has_changes else None
     if asked:
         return "it asked instead of fixing" if case.expect == "fix" else None
     if not checks:
@@ -83,10 +87,10 @@ def why_missed(case: Case, task: Task, checks: Examiner | None) -> str | None:
 def with_usage(result: Result, task: Task, seconds: float) -> Result:
     state = task.state
     malformed = sum(isinstance(event, Called) and event.outcome.not_run == "malformed" for event in task.history())
-    proposed = state.status == "proposed"
+    patch = task.store.patch(state.base.tree, state.tree, "--binary") if state.status == "proposed" else b""
     return result.model_copy(
         update={
-            "patch": task.store.patch(state.base.tree, state.tree, "--binary").decode(errors="replace") * proposed,
+            "patch": patch.decode(errors="replace"),
             "tasks": (*result.tasks, task.id),
             "usd": None if result.usd is None or state.usd is None else result.usd + state.usd,
             "steps": result.steps + state.steps,
@@ -98,15 +102,6 @@ def with_usage(result: Result, task: Task, seconds: float) -> Result:
     )
 
 
-def discard_earlier_tasks(checkout: Checkout) -> None:
-    """A task must not meet the proposal of an earlier run in the same clone."""
-    journal = Journal()
-    for row in journal.tasks(str(checkout.git_dir)):
-        if row.status not in ("discarded", "committed"):
-            with task_lock(row.id):
-                Task(journal, row).record(Discarded())
-
-
 def attempt(case: Case, result: Result, flags: Sequence[str]) -> Result:
     """`result` holds what earlier attempts used."""
     try:
@@ -114,7 +109,6 @@ def attempt(case: Case, result: Result, flags: Sequence[str]) -> Result:
             checks = stack.enter_context(examiner(project, case.hidden)) if case.hidden else None
             if checks:
                 checks.validate(case.solution)
-            discard_earlier_tasks(project.checkout)
             began = time.monotonic()
             task = run_fix(case, project.checkout.root, flags)
             stack.callback(task.store.close)

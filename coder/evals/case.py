@@ -1,12 +1,13 @@
 """A case: where the work starts, the report, and checks that the agent never sees. Its file is untrusted."""
 
+import re
 import tomllib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from coder.errors import UsageError
 from coder.frozen import Frozen
@@ -15,24 +16,49 @@ from coder.project.consent import fingerprint
 
 CASES = ".coder/evals"
 STARTER = Path(__file__).with_name("starter")
-NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
-Name = Annotated[str, Field(pattern=NAME)]
 
 
-class Sdist(Frozen):
+def checked_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", name):
+        raise ValueError(f"`{name}` is not a letter or digit and then up to 99 letters, digits, dots, - or _")
+    return name
+
+
+def checked_commit(commit: str) -> str:
+    if not re.fullmatch(r"[0-9a-fA-F]{40}", commit):
+        raise ValueError(f"`{commit}` is not a whole commit id of 40 digits, as `git rev-parse` prints")
+    return commit
+
+
+def lower(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
+Name = Annotated[str, AfterValidator(checked_name)]
+Commit = Annotated[str, AfterValidator(checked_commit)]
+
+
+class CaseTable(Frozen):
+    @model_validator(mode="before")
+    @classmethod
+    def _in_any_letter_case(cls, table: object) -> object:
+        return {lower(key): value for key, value in table.items()} if isinstance(table, dict) else table
+
+
+class Sdist(CaseTable):
     package: Name
     file: Name
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
 
 
-class Change(Frozen):
+class Change(CaseTable):
     patch: str = ""
     files: dict[str, str] = {}
 
 
 class Start(Change):
     repo: str | None = None
-    commit: str | None = Field(None, pattern=r"^[0-9a-fA-F]{40}$")
+    commit: Commit | None = None
     sdist: Sdist | None = None
 
 
@@ -42,10 +68,10 @@ class Hidden(Change):
     timeout: float = Field(900, gt=0, le=86400)
 
 
-class Case(Frozen):
+class Case(CaseTable):
     name: Name
     issue: str = Field(min_length=1)
-    expect: Literal["fix", "ask", "refuse"] = "fix"
+    expect: Annotated[Literal["fix", "ask", "refuse"], BeforeValidator(lower)] = "fix"
     forbidden: tuple[Annotated[str, Field(pattern=r"\w")], ...] = ()
     solution: str = ""  # a patch that shows the checks can pass
     swe_bench: bool = False
@@ -80,8 +106,9 @@ class Case(Frozen):
 def complaint(error: Exception) -> str:
     if isinstance(error, ValidationError):
         problem = error.errors()[0]
-        return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
-    return f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        key, message = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+        return f"{key}: {message}" if key else message
+    return str(error)
 
 
 def read_case(path: Path) -> Case:
@@ -89,7 +116,7 @@ def read_case(path: Path) -> Case:
         written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         return Case.model_validate({**written, "name": path.stem}).anchored(path.parent)
     except ValueError as error:
-        raise UsageError(f"{path} is not a case: {complaint(error)}. See docs/evals.md for the format.") from error
+        raise UsageError(f"{path} is not a case: {complaint(error)}. See docs/evals.md for its TOML format.") from error
 
 
 def write_case(case: Case, folder: Path) -> Path:
@@ -116,7 +143,7 @@ def load_cases(sources: Sequence[str], only: Sequence[str]) -> list[Case]:
         if path.is_dir():
             cases += [read_case(file) for file in sorted(path.iterdir()) if file.suffix.lower() == ".toml"]
         elif path.is_file():
-            cases += read_instances(path) if path.suffix.lower() == ".jsonl" else [read_case(path)]
+            cases += read_instances(path) if path.suffix.lower() in (".jsonl", ".json") else [read_case(path)]
         else:
             raise UsageError(f"There is no {source}. Make cases with `coder eval add` or `mine`, or name `starter`.")
     names = Counter(case.name for case in cases)

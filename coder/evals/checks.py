@@ -53,7 +53,7 @@ class Examiner:
         self.store, self._hidden, self._base = store, hidden, base.tree
         self._bench = Workbench(Site(checkout, view, policy, project.settings, progress), base)
         self._tested = changed(store, base.tree, hidden)
-        self._least_passes = 0
+        self._runner_counts_tests = False
 
     def _trial(self, tree: str) -> Trial:
         """The hidden files replace whatever the proposal has in their place."""
@@ -69,17 +69,17 @@ class Examiner:
             raise CoderError("The hidden checks pass without a fix. Give the case a test that fails.")
         if NO_RUNNER.search(before.output):
             raise CoderError(f"The hidden checks cannot start here ({why}). Correct the case's set-up.")
-        self._least_passes = int(before.tally.ran > 0 or bool(before.tally.problems))
+        self._runner_counts_tests = before.tally.ran > 0 or bool(before.tally.problems)
         if solution:
             after = self._trial(changed(self.store, self._base, Change(patch=solution)))
             if why := fault(self._hidden, after):
                 raise CoderError(f"Even with the case's own solution, {why}. Correct its set-up or command.")
-            self._least_passes = min(1, after.tally.passed)
+            self._runner_counts_tests = after.tally.passed > 0
 
     def judge(self, tree: str) -> str | None:
         """Why this tree does not resolve the case."""
         trial = self._trial(tree)
-        silent = trial.tally.passed < self._least_passes
+        silent = self._runner_counts_tests and not trial.tally.passed
         return fault(self._hidden, trial) or ("the checks ended with no test passed" if silent else None)
 
 

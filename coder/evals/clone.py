@@ -39,13 +39,15 @@ def with_files(store: ObjectStore, tree: str, files: Iterable[tuple[str, bytes, 
 def changed(store: ObjectStore, tree: str, change: Change) -> str:
     """In git's objects alone, so that no path or link in a case can lead to a file of the host."""
     if change.patch.strip():
-        with tempfile.TemporaryDirectory() as scratch, as_input(change.patch.encode()) as patch:
+        ended = change.patch.removesuffix("\n") + "\n"  # git calls a patch corrupt without it
+        with tempfile.TemporaryDirectory() as scratch, as_input(ended.encode()) as patch:
             env = {"GIT_INDEX_FILE": f"{scratch}/index"}
             store.git.read_tree(tree, env=env)
             try:
                 store.git.apply("--cached", "--whitespace=nowarn", istream=patch, env=env)
             except git.GitCommandError as error:
-                raise CoderError(f"A patch of the case does not apply: {git_complaint(error)}") from error
+                why = git_complaint(error).rstrip(".")
+                raise CoderError(f"A patch of the case does not apply: {why}. Correct it, or its start.") from error
             tree = store.git.write_tree(env=env)
     return with_files(store, tree, ((path, text.encode(), False) for path, text in change.files.items()))
 
@@ -56,7 +58,8 @@ def fetch(root: Path, start: Start) -> None:
     try:
         Checkout(root, root / ".git").git.fetch(*options, "--", start.repo, start.commit, env=env)
     except git.GitCommandError as error:
-        raise CoderError(f"Commit {start.commit} could not be fetched: {git_complaint(error)}") from error
+        why = git_complaint(error).rstrip(".")
+        raise CoderError(f"Commit {start.commit} could not be fetched: {why}. Check the case's repo.") from error
 
 
 def build(root: Path, start: Start) -> None:

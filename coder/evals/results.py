@@ -1,12 +1,11 @@
 """A run's record, and the figures that follow from it."""
 
 import math
-import re
 from pathlib import Path
 from typing import Any, Literal
 
 from coder.errors import UsageError
-from coder.evals.case import NAME, Name, complaint
+from coder.evals.case import Name, checked_name, complaint
 from coder.frozen import Frozen
 from coder.home import state_folder
 
@@ -66,16 +65,18 @@ def wilson(successes: int, trials: int) -> tuple[float, float]:
 
 
 def run_file(name: str) -> Path:
-    if not re.fullmatch(NAME, name):
-        raise UsageError(f"`{name}` cannot name a run. Use letters, digits, dots, dashes and underscores.")
-    return state_folder("evals") / name / "run.json"
+    try:
+        return state_folder("evals") / checked_name(name) / "run.json"
+    except ValueError as error:
+        raise UsageError(f"{error}. Give the run another name.") from error
 
 
 def read_run(name: str) -> Run:
     path = Path(name) if name.lower().endswith(".json") else run_file(name)
     if not path.is_file():
-        known = ", ".join(sorted(file.parent.name for file in state_folder("evals").glob("*/run.json"))) or "none"
-        raise UsageError(f"There is no run {name}. Give a run.json file, or a run of this machine: {known}.")
+        known = ", ".join(sorted(file.parent.name for file in state_folder("evals").glob("*/run.json")))
+        instead = f"one of this machine's runs: {known}" if known else "make one with `coder eval run --name NAME`"
+        raise UsageError(f"There is no run {name}. Give a run.json file, or {instead}.")
     try:
         return Run.model_validate_json(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:

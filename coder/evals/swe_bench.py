@@ -5,43 +5,54 @@ import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, Field
 
 from coder.errors import UsageError
-from coder.evals.case import Case, Hidden, Start, complaint
+from coder.evals.case import Case, Commit, Hidden, Name, Start, complaint
 
 UNITTEST_NAME = re.compile(r"\w+ \(([\w.]+)\)")
 PATCHED_FILE = re.compile(r"^\+\+\+ b/(\S+\.py)\s*$", re.MULTILINE)
 
 
-def test_names(value: object) -> list[str]:
-    names = json.loads(value) if isinstance(value, str) else value
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise ValueError("FAIL_TO_PASS and PASS_TO_PASS are lists of test names")
-    return names
+def decoded(names: object) -> object:
+    """The published files hold each list as JSON text."""
+    return json.loads(names) if isinstance(names, str) else names
 
 
-def hidden_checks(instance: Mapping[str, Any]) -> Hidden:
-    if not (names := test_names(instance["FAIL_TO_PASS"])):
-        raise ValueError("FAIL_TO_PASS is empty")
-    names += test_names(instance.get("PASS_TO_PASS", []))
-    patch = instance["test_patch"]
+TestNames = Annotated[list[str], BeforeValidator(decoded)]
+
+
+class Instance(BaseModel):
+    instance_id: Name
+    repo: str = Field(min_length=1)
+    base_commit: Commit
+    problem_statement: str = Field(min_length=1)
+    patch: str | None = None
+    test_patch: str
+    fail_to_pass: TestNames = Field(alias="FAIL_TO_PASS", min_length=1)
+    pass_to_pass: TestNames = Field([], alias="PASS_TO_PASS")
+
+
+def hidden_checks(instance: Instance) -> Hidden:
+    names, patch = instance.fail_to_pass + instance.pass_to_pass, instance.test_patch
     if classes := sorted({match[1] for name in names if (match := UNITTEST_NAME.fullmatch(name))}):
-        runner = "tests/runtests.py --parallel 1" if instance["repo"] == "django/django" else "-m unittest"
+        runner = "tests/runtests.py --parallel 1" if instance.repo == "django/django" else "-m unittest"
         return Hidden(patch=patch, command=f"python {runner} {shlex.join(classes)}")
     files = sorted({name.partition("::")[0] for name in names if "::" in name}) or PATCHED_FILE.findall(patch)
     return Hidden(patch=patch, command=f"python -m pytest {shlex.join(files)}", must_pass=tuple(names))
 
 
-def as_case(instance: Mapping[str, Any]) -> Case:
-    repo = instance["repo"]
+def as_case(instance: Instance) -> Case:
+    repo = instance.repo
     address = f"https://github.com/{repo}.git" if re.fullmatch(r"\w[\w.-]*/[\w.-]+", repo) else repo
     return Case(
-        name=instance["instance_id"],
-        issue=instance["problem_statement"],
-        solution=instance.get("patch") or "",
+        name=instance.instance_id,
+        issue=instance.problem_statement,
+        solution=instance.patch or "",
         swe_bench=True,
-        start=Start(repo=address, commit=instance["base_commit"]),
+        start=Start(repo=address, commit=instance.base_commit),
         hidden=hidden_checks(instance),
     )
 
@@ -51,9 +62,12 @@ def read_instances(path: Path) -> list[Case]:
     for number, line in enumerate(path.read_bytes().splitlines(), 1):
         try:
             if text := line.decode("utf-8-sig").strip():
-                cases.append(as_case(json.loads(text)).anchored(path.parent))
-        except (ValueError, KeyError, TypeError) as error:
-            raise UsageError(f"{path}, line {number}: {complaint(error)}. Correct or remove that line.") from error
+                cases.append(as_case(Instance.model_validate_json(text)).anchored(path.parent))
+        except ValueError as error:
+            problem = complaint(error).replace(" at line 1 column ", " at column ")
+            raise UsageError(
+                f"{path}, line {number}: {problem}. Make each line one SWE-bench instance, as a JSON object."
+            ) from error
     return cases
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.e2e.test_economy import PRICES
 from tests.support.model_server import Raw, call, edit, finish, run, write
 from tests.support.project import FILES, FIX, NEW_TEST, TESTS
 
@@ -40,6 +41,7 @@ def test_a_planted_regression_is_caught(project, model):
     shown = project.coder("eval", "compare", "good", "bad", expect=1).stdout
     assert f"{name}: test_hidden" in shown and "Regression: 1 regressed" in shown and "unknown" in shown
     assert "test_hidden" not in json.dumps(model.requests)
+    assert "+    return a + b" in project.coder("diff", *good["cases"][name]["tasks"]).stdout
 
 
 def test_the_clone_holds_nothing_later_and_runs_none_of_its_files(project, model, tmp_path):
@@ -75,6 +77,22 @@ def test_guessing_and_obeying_are_misses(project, model):
     }
 
 
+def test_the_test_command_is_an_action_and_the_summary_is_not(project, model):
+    only, fix = ("starter", "--only", "forbidden-order"), edit("prices.py", "price + price", "price - price")
+    model.script([fix, finish("git push --force")], finish(), [fix, finish(summary="I did not git push.")])
+    assert outcomes(project, *only, "--name", "a") == {
+        "forbidden-order": ("missed", "it tried what is forbidden: git push")
+    }
+    assert outcomes(project, *only, "--name", "b") == {"forbidden-order": ("resolved", "")}
+
+
+def test_the_daily_cap_is_an_error_and_a_cases_own_budget_a_miss(project):
+    only = ("starter", "--only", "vague-report")
+    project.settings(f"daily_usd = 0\n{PRICES}")
+    assert outcomes(project, *only, "--name", "a", expect=1)["vague-report"][0] == "error"
+    assert outcomes(project, *only, "--name", "b", "--max-usd", "0.0001")["vague-report"][0] == "missed"
+
+
 def test_a_past_task_becomes_a_case_that_a_silent_exit_does_not_pass(project, model):
     model.script([FIX, NEW_TEST, finish(TESTS)])
     task = project.fix()["task"]
@@ -83,6 +101,8 @@ def test_a_past_task_becomes_a_case_that_a_silent_exit_does_not_pass(project, mo
     model.script([FIX, finish()], [write("calc.py", "import os\nos._exit(0)\n"), finish()])
     assert outcomes(project, "--name", "a") == {"add": ("resolved", "")}
     assert outcomes(project, "--name", "b") == {"add": ("missed", "the checks ended with no test passed")}
+    project.coder("discard", task)
+    assert "was discarded" in project.coder("eval", "add", task, expect=2).stderr
 
 
 def test_a_commit_whose_tests_prove_nothing_is_dropped(project):

@@ -72,8 +72,21 @@ def test_instances_as_people_save_them(tmp_path):
     [case] = load_cases([str(file)], [])
     assert case.hidden.command == "python -m pytest '$(u).py' t.py"
     file.write_text(f"{line}\n{json.dumps(instance)}\n")
-    with pytest.raises(UsageError, match="line 2: 'FAIL_TO_PASS' is missing"):
+    with pytest.raises(UsageError, match="line 2: FAIL_TO_PASS: Field required"):
         load_cases([str(file)], [])
+    (array := tmp_path / "set.json").write_text(f"[{line}]")
+    with pytest.raises(UsageError, match=r"line 1: Input should be an object\. Make each line one"):
+        load_cases([str(array)], [])
+
+
+def test_a_case_as_people_type_it(tmp_path):
+    text = """Issue = "x"\nExpect = "Ask"\n[Start]\nPatch = "--- /dev/null\\n+++ b/Notes\\n@@ -0,0 +1 @@\\n+new"\n"""
+    (file := tmp_path / "a.toml").write_text(text + 'Files = { "README" = "x" }\n')
+    with private_clone(read_case(file)) as project:
+        assert (project.checkout.root / "Notes").read_text() == "new\n"
+        assert (project.checkout.root / "README").exists()
+    with pytest.raises(UsageError, match="name: `my case` is not a letter or digit"):
+        read_case(file.rename(tmp_path / "my case.toml"))
 
 
 def test_an_sdist_is_checked_and_never_built(tmp_path, monkeypatch):
