@@ -113,9 +113,10 @@ class ObjectStore:
             yield process.stdout.read(int(header[2]) + 1)[:-1]
 
     def resolve(self, name: str) -> str | None:
+        """For trees and commits, which are small. Asking for the name alone would take a second git process."""
         try:
             with self._reading:
-                return os.fsdecode(self.git.get_object_header(name)[0])
+                return os.fsdecode(self.git.get_object_data(name)[0])
         except ValueError:
             return None
 

@@ -31,6 +31,7 @@ class Server:
         self._env.update(env)
         self._env["PATH"] = f"{self._env.get('PATH', os.defpath)}:{RUNTIME}/bin"
         self._shell = shutil.which("bash", path=self._env["PATH"]) or f"{RUNTIME}/bin/bash"
+        self._env.setdefault("SHELL", self._shell)  # or each bash looks the user up, which takes a third of its start
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if max_file:
             resource.setrlimit(resource.RLIMIT_FSIZE, (max_file, max_file))
