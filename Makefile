@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-slow test-cluster lint format bench
+.PHONY: install demo test test-slow test-cluster lint format docs bench bench-parts
 
 install: .venv/installed
 
@@ -29,11 +29,16 @@ test-slow: install
 test-cluster: install
 	PATH="$(CURDIR)/$(BIN):$$PATH" tests/cluster/local_cluster.sh pytest -q -rs -n 2 -m '' tests/cluster tests/containment
 
+docs: install
+	$(BIN)/python docs/generate.py
+
 format: install
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
 
 bench: install
-	$(BIN)/python -m benchmarks.step_time
+	$(BIN)/python -m benchmarks.peers
+
+bench-parts: install
 	$(BIN)/python -m benchmarks.tunnel
 	$(BIN)/python -m benchmarks.start_time

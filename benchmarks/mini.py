@@ -16,6 +16,7 @@ QUIET = {
     "DO_NOT_TRACK": "1",
     "OPENAI_API_KEY": "unused",
 }
+SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 REPLACE = (
     "import sys; p, a, b = sys.argv[1:]; s = open(p).read(); assert a in s; open(p, 'w').write(s.replace(a, b, 1))"
 )
@@ -34,14 +35,18 @@ def shell_command(step: dict) -> str:
             return shlex.join(["python3", "-c", REPLACE, step["path"], step["old"], step["new"]])
         case {"kind": "run"}:
             return step["command"]
-    return "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
+    return SUBMIT
+
+
+def mini_command(program: Path, task: str, config: str) -> list[str | Path]:
+    unattended = ["--model", "openai/scripted", "--task", task, "--yolo", "--exit-immediately"]
+    return [program, *unattended, "--config", "mini.yaml", "--config", config]
 
 
 def run_mini(program: Path, repository: Path, task: str, url: str, home: Path) -> None:
     env = {"PATH": os.environ["PATH"], "HOME": str(home), "MSWEA_GLOBAL_CONFIG_DIR": str(home), "OPENAI_API_BASE": url}
-    command = [program, "--model", "openai/scripted", "--task", task, "--yolo", "--exit-immediately"]
     # Its 30 s limit would cut a test run short on a busy machine.
-    command += ["--config", "mini.yaml", "--config", "environment.timeout=300"]
+    command = mini_command(program, task, "environment.timeout=300")
     subprocess.run(
         command, cwd=repository, env=env | QUIET, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True
     )
