@@ -1,6 +1,5 @@
 """A model's prices and window: from the user's settings, else from the genai-prices catalogue."""
 
-import threading
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import TYPE_CHECKING
@@ -56,9 +55,11 @@ class Prices:
         self._name = name.partition(":")[2]
         self._facts = facts
         self._catalogue = catalogue
-        if catalogue and None in (facts.input, facts.window):
-            # The import is slow, and can pass while the sandbox starts.
-            threading.Thread(target=self._listed, daemon=True).start()
+
+    def load(self) -> None:
+        """The catalogue's import is slow, so it is best done while the model writes."""
+        if None in (self._facts.input, self._facts.window):
+            self._listed()
 
     def _listed(self) -> "ModelInfo | None":
         return look_up(self._catalogue, self._name) if self._catalogue else None

@@ -74,6 +74,7 @@ class RemoteModel:
         ):
             if response.status_code != 200:
                 raise rejected(response.status_code, response.headers, next(response.iter_text(1 << 16), ""))
+            self._prices.load()
             return self._read(response, request, len(body))
 
     def _read(self, response: httpx.Response, request: Request, size: int) -> Reply:
