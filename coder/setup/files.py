@@ -17,6 +17,7 @@ from coder.proposal.view import View
 from sandbox.guest.layout import EXECUTABLE, FOLDER, LINK, REGULAR
 
 MAX_MEMBERS = 200
+PATH_WORD = r"[\w.@+/-]+"
 Table = dict[str, Any]
 
 
@@ -51,7 +52,7 @@ def string(value: object, *keys: str) -> str:
 
 
 def parse_ini(text: str) -> Table:
-    parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
     parser.read_string(text)
     return {name: dict(section) for name, section in parser.items()}
 

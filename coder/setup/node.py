@@ -15,13 +15,13 @@ INSTALL = {
     "yarn": "YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install",
 }
 OTHER_PROJECTS = ("pyproject.toml", "setup.py", "Cargo.toml", "go.mod")
-YAML_PACKAGES = re.compile(r"^packages:.*\n((?:[ \t#-].*\n?|\n)*)", re.MULTILINE)
+YAML_PACKAGES = r"(?m)^packages:.*\n((?:[ \t#-].*\n?|\n)*)"
 
 
 def read(folder: Folder) -> Part | None:
     if not folder.has("package.json") or is_only_tooling(folder, package := folder.json("package.json")):
         return None
-    listed = "".join(YAML_PACKAGES.findall(folder.text("pnpm-workspace.yaml")))
+    listed = "".join(re.findall(YAML_PACKAGES, folder.text("pnpm-workspace.yaml")))
     patterns = strings(package, "workspaces") + strings(package, "workspaces", "packages")
     patterns += re.findall(r"""^\s*-\s*["']?([^"'\s]+)""", listed, re.MULTILINE)
     members = folder.members(patterns, "package.json", [p[1:] for p in patterns if p.startswith("!")])
@@ -32,6 +32,7 @@ def read(folder: Folder) -> Part | None:
     if not requirements and not has_tests and not members:
         return None
     locked_by = [LOCK_FILES[name] for name in folder.use(*LOCK_FILES)]
+    folder.use(".npmrc", ".yarnrc", ".yarnrc.yml")
     named = string(package, "packageManager").partition("@")[0]
     manager = named if named in INSTALL else next(iter(locked_by), "npm")
     toolchain = [unless_present("npm --version", "nodejs npm")]
@@ -59,7 +60,7 @@ def is_only_tooling(folder: Folder, package: Table) -> bool:
 
 def major_version(folder: Folder, package: Table) -> str:
     wanted = folder.text(".nvmrc") or folder.text(".node-version") or string(package, "engines", "node")
-    majors = re.findall(r"(?<![\d.<])\d+", wanted)
+    majors = re.findall(r"(?<![\d.<])\d+", wanted.replace("< ", "<"))
     return "lts" if not majors or (">" in wanted and "<" not in wanted) else str(max(16, *map(int, majors)))
 
 

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from coder.errors import UsageError
 from coder.proposal.view import View
 from coder.setup.devcontainer import read_devcontainer
 from coder.setup.ecosystem import Check, Ecosystem, Part
-from coder.setup.files import BadManifest, Folder
+from coder.setup.files import PATH_WORD, BadManifest, Folder
 from coder.setup.go import GO
 from coder.setup.hooks import CONFIG as HOOKS_CONFIG
 from coder.setup.node import NODE
@@ -85,7 +85,10 @@ def detect(view: View, policy: Policy, tree: str) -> Plan:
     detected = [step for part in parts for step in part.toolchain] + [step for part in parts for step in part.install]
     commands = tuple(dict.fromkeys(detected)) if own_commands is None else own_commands
     if build:
-        root.use(build.path)
+        copying = re.findall(r"(?im)^[ \t]*(?:COPY|ADD)\s(?:.*\\\n)*.*", root.text(build.path))
+        (root / build.context).use(*files_named_in(copying))
+    if own_commands:
+        root.use(*files_named_in(own_commands))
     if build or own_commands:
         root.use(*root.names(*ROOT_MANIFESTS))
     # An image and commands that are both the project's own have their own layout.
@@ -106,6 +109,12 @@ def detect(view: View, policy: Policy, tree: str) -> Plan:
         requirements=tuple(dict.fromkeys(line for part in parts for line in part.requirements)),
         hooks=None if own_commands == () else hooks.used.get(HOOKS_CONFIG),
     )
+
+
+def files_named_in(commands: Iterable[str]) -> list[str]:
+    """Any word may be a script, or a list of packages."""
+    words = re.findall(PATH_WORD, " ".join(commands))
+    return [*words, "Makefile"] if "make" in words else words
 
 
 def find_projects(root: Folder) -> Iterator[tuple[Ecosystem, Part]]:

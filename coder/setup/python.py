@@ -123,17 +123,23 @@ def find_check(manifests: Manifests, requirements: set[str], tested: bool) -> Ch
 
 
 def choose_version(manifests: Manifests) -> str:
+    pinned = re.findall(r"^3\.\d+", manifests.folder.text(".python-version"), re.MULTILINE)
+    named = re.findall(r"3\.\d+", manifests.requires_python)
+    fitting = (version for version in (*pinned[:1], *VERSIONS) if allows(manifests, version))
+    return str(next(fitting, named[0] if named else BASE_VERSION))
+
+
+def allows(manifests: Manifests, version: str) -> bool:
+    """Most projects give only a lower bound, which is not worth importing `packaging` at every start."""
+    if oldest := re.fullmatch(r">= ?3\.(\d\d?)", manifests.requires_python or ">=3.0"):
+        return int(version.removeprefix("3.")) >= int(oldest[1])
     from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
     try:
         allowed = SpecifierSet(manifests.requires_python)
     except InvalidSpecifier as error:
         raise BadManifest(f"requires-python in {manifests.folder.path or '.'}/", error) from error
-    pinned = re.findall(r"^3\.\d+", manifests.folder.text(".python-version"), re.MULTILINE)
-    named = re.findall(r"3\.\d+", manifests.requires_python)
-    candidates = (*pinned[:1], *VERSIONS)
-    fitting = (version for version in candidates if any(f"{version}.{patch}" in allowed for patch in range(30)))
-    return str(next(fitting, named[0] if named else BASE_VERSION))
+    return any(f"{version}.{patch}" in allowed for patch in range(30))
 
 
 def install_uv(version: str = "") -> str:
@@ -201,7 +207,15 @@ def install_command(manifests: Manifests, arguments: list[tuple[str, str]], name
 
 
 PYTHON = Ecosystem(
-    manifests=("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "tox.toml", "*requirements*.txt", "*constraints*"),
+    manifests=(
+        "pyproject.toml",
+        "setup.py",
+        "setup.cfg",
+        "tox.ini",
+        "tox.toml",
+        "*[Rr]equirements*.txt",
+        "*constraints*",
+    ),
     read=read,
     env={
         "VIRTUAL_ENV": VENV,

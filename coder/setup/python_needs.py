@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from coder.setup.files import Folder, Table, dig, items, parse_ini, string, strings, table
+from coder.setup.files import PATH_WORD, Folder, Table, dig, items, parse_ini, string, strings, table
 
 # Development tools are many and heavy, so they stand in only where nothing is named for tests.
 FOR_TESTS = re.compile(r"(unit[-_]?|py)?test(s|ing)?([-_](core|base|deps|requirements))?|hatch-test", re.IGNORECASE)
@@ -59,7 +59,20 @@ class Manifests:
         needs.declared += own + strings(self.pyproject, "build-system", "requires")
         if not is_package and "project" not in self.pyproject:
             needs.lines += own
+        self._use_indirect_sources(needs)
         return needs
+
+    def _use_indirect_sources(self, needs: Needs) -> None:
+        """Requirements also come from files that the build reads, and from other projects in the repository."""
+        folder, tool = self.folder, table(self.pyproject, "tool")
+        build = [folder.text("setup.py"), folder.text("setup.cfg"), tool.get("setuptools"), tool.get("hatch")]
+        lists = [word for word in re.findall(PATH_WORD, " ".join(map(str, build))) if word.endswith((".txt", ".in"))]
+        folder.use("uv.toml", *(name for name in lists if "req" in name.lower() or "dep" in name.lower()))
+        (folder / "requirements").use(*lists)
+        paths = [string(source, "path") for source in table(tool, "uv", "sources").values()]
+        paths += [word for word in re.findall(PATH_WORD, " ".join(needs.declared)) if "/" in word]
+        for path in filter(None, paths):
+            (folder / path).use("pyproject.toml", "setup.py", "setup.cfg")
 
     def _extras(self) -> Table:
         return (
@@ -135,12 +148,11 @@ class Manifests:
                 needs.declared.append(line)
 
     def _files(self, purpose: re.Pattern[str]) -> list[str]:
-        paths = self.folder.names("*requirements*.txt")
+        paths = self.folder.names("*[Rr]equirements*.txt")
         paths += [f"requirements/{name}" for name in (self.folder / "requirements").names("*.txt")]
         paths += [path for path in ("tests/requirements.txt", "test/requirements.txt") if self.folder.has(path)]
-        return [
-            f"-r {path}" for path in paths if purpose.fullmatch(re.sub(r"requirements|\.txt", "", path).strip("-_./"))
-        ]
+        purposes = {path: re.sub(r"requirements|\.txt", "", path.lower()).strip("-_./") for path in paths}
+        return [f"-r {path}" for path in paths if purpose.fullmatch(purposes[path])]
 
     def _file_lines(self, path: str, seen: set[str]) -> Iterator[str]:
         seen.add(path)

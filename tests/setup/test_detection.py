@@ -45,6 +45,7 @@ INSTALLS = {
         {"requirements.txt": "six\r\n".encode("utf-16"), "requirements/test.txt": "a", "requirements/docs.txt": "b"},
         "uv pip install -r ./requirements/test.txt -r ./requirements.txt;",
     ),
+    "another letter case": ({"Requirements.txt": "six"}, "uv pip install -r ./Requirements.txt;"),
     "not a package": (
         {"pyproject.toml": '\ufeff[project]\r\nname = "app"\r\ndependencies = ["six"]'},
         "uv pip install -r ./pyproject.toml;",
@@ -95,11 +96,13 @@ def test_no_project_needs_no_consent(repository, files):
     ("files", "image"),
     [
         ({"pyproject.toml": PACKAGE + 'requires-python = ">=3.9"'}, None),
+        ({"pyproject.toml": PACKAGE + 'requires-python = ">= 3.13"'}, "python:3.13-bookworm"),
         ({"pyproject.toml": PACKAGE + 'requires-python = ">=3.12.4"'}, "python:3.12-bookworm"),
         ({"pyproject.toml": PACKAGE + 'requires-python = "<3.11"'}, "python:3.10-bookworm"),
         ({"pyproject.toml": PACKAGE, ".python-version": "3.13.1\n"}, "python:3.13-bookworm"),
         ({"Cargo.toml": CRATE, "rust-toolchain.toml": '[toolchain]\nchannel = "1.80.1"'}, "rust:1.80.1"),
         ({"package.json": NODE, ".nvmrc": "v20.11.0\n"}, "node:20-bookworm"),
+        ({"package.json": NODE[:-1] + ', "engines": {"node": ">= 18 < 21"}}'}, "node:18-bookworm"),
         ({"go.mod": "module a\n\ngo 1.22.3\n"}, "golang:1.22-bookworm"),
     ],
 )
@@ -111,6 +114,11 @@ def test_several_toolchains_share_one_environment(repository):
     plan = repository.plan({"backend/requirements.txt": "django", "backend/manage.py": "", "web/package.json": NODE})
     assert [check.command for check in plan.checks] == ["cd ./web && npm test", "cd ./backend && python manage.py test"]
     assert plan.requirements == ("ms@2", "django")
+
+
+def test_the_root_of_a_go_workspace_is_no_module(repository):
+    plan = repository.plan({"go.work": "go 1.22\nuse ./a\n", "go.work.sum": "", "a/go.mod": "module a\n"})
+    assert [check.command for check in plan.checks] == ["go test ./a/..."]
 
 
 def test_a_package_json_for_a_formatter_is_passed_over(repository):
@@ -135,6 +143,8 @@ def test_a_devcontainer_with_comments_and_the_policy_before_it(repository):
 def test_a_broken_manifest_is_named_unless_the_policy_has_commands(repository):
     with pytest.raises(UsageError, match=r"api/pyproject\.toml cannot be read"):
         repository.plan({"api/pyproject.toml": "[project"})
+    with pytest.raises(UsageError, match=r"(?s)tox\.ini cannot be read.*line +2"):
+        repository.plan({"tox.ini": "[testenv]\ndeps\n  pytest\n"})
     repository.use_policy("[setup]\ncommands = []")
     assert repository.plan({"api/pyproject.toml": "[project"}).commands == ()
 
@@ -143,6 +153,27 @@ def test_only_manifests_decide_a_rebuild(repository):
     files = {"requirements.txt": "-r pins/all.txt", "pins/all.txt": "six", "app.py": ""}
     assert repository.plan(files) == repository.plan(files | {"app.py": "changed"})
     assert repository.plan(files).manifests != repository.plan(files | {"pins/all.txt": "attrs"}).manifests
+
+
+@pytest.mark.parametrize(
+    ("policy", "files", "read"),
+    [
+        ('setup.commands = ["sh ./scripts/deps.sh; true"]', {}, "scripts/deps.sh"),
+        ('setup.commands = ["make deps"]', {}, "Makefile"),
+        ('sandbox.dockerfile = "Dockerfile"', {"Dockerfile": "COPY . \\\n apt.txt /\nCMD app.py"}, "apt.txt"),
+        ("", {".devcontainer.json": '{"dockerFile": "D", "context": "env"}', "D": 'ADD ["a.sh", "/"]'}, "env/a.sh"),
+        ("", {"pyproject.toml": PACKAGE + '[tool.setuptools.dynamic]\ndependencies.file = "reqs.in"'}, "reqs.in"),
+        ("", {"setup.py": "setup(install_requires=read('requirements', 'prod.txt'))"}, "requirements/prod.txt"),
+        ("", {"pyproject.toml": PACKAGE + '[tool.uv.sources]\nlib = {path = "a/lib"}'}, "a/lib/pyproject.toml"),
+        ("", {"requirements.txt": "-e ./a/lib"}, "a/lib/setup.py"),
+        ("", {"package.json": NODE}, ".yarnrc.yml"),
+    ],
+)
+def test_a_file_that_set_up_reads_decides_a_rebuild(repository, policy, files, read):
+    repository.use_policy(policy)
+    files = files | {read: "one", "app.py": ""}
+    assert repository.plan(files) == repository.plan(files | {"app.py": "changed"})
+    assert repository.plan(files).manifests != repository.plan(files | {read: "two"}).manifests
 
 
 def test_the_starters_comments_are_the_detected_commands(repository):
