@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
+from coder.setup.files import Table, items, string, strings, table
 from coder.ui.text import one_line
 from policies.schema import ServiceTable
 
@@ -25,27 +25,31 @@ def suggest_services(root: Path) -> str:
     """Policy text, all in comments, or "" when there is nothing to suggest."""
     import yaml
 
+    class AsWritten(yaml.SafeLoader):
+        """YAML 1.1 would turn a password 0123 into 83, and the user 1000:50 into 60050."""
+
+    for kind in ("bool", "int", "float", "timestamp"):
+        AsWritten.add_constructor(f"tag:yaml.org,2002:{kind}", lambda _, node: node.value)
     path = next((root / name for name in COMPOSE_FILES if (root / name).is_file()), None)
     if path is None or not path.resolve().is_relative_to(root.resolve()):
         return ""
     try:
-        document = yaml.safe_load(path.read_bytes())
+        document = yaml.load(path.read_bytes(), AsWritten)
     except (OSError, ValueError, RecursionError, yaml.YAMLError):
         return f"# {path.name} could not be read, so no services are suggested. `docker compose config` says why.\n"
-    services = _mapping(_mapping(document).get("services"))
-    tables = [list(_table(str(name), _mapping(service))) for name, service in services.items()]
-    blocks = ["".join(f"# {one_line(line)}\n" for line in table) for table in tables if table]
+    tables = [list(_policy_lines(str(name), table(service))) for name, service in table(document, "services").items()]
+    blocks = ["".join(f"# {one_line(line)}\n" for line in lines) for lines in tables if lines]
     heading = f"# Services from {path.name}. Tests reach each on localhost, not by its name.\n"
     return "\n".join([heading, *blocks]) if blocks else ""
 
 
-def _table(name: str, service: dict[Any, Any]) -> Iterator[str]:
+def _policy_lines(name: str, service: Table) -> Iterator[str]:
     import tomlkit
 
     if "image" not in service or "build" in service or {".", "./"} & set(_mounted(service)):
         return
-    settings: dict[str, Any] = {}
-    left_out = [key for key in ("env_file", "entrypoint") if key in service]
+    settings: Table = {}
+    left_out: list[str] = [key for key in ("env_file", "entrypoint") if key in service]
     for key, read in (("image", _text), ("command", _command), ("user", _text)):
         if service.get(key):
             try:
@@ -59,7 +63,7 @@ def _table(name: str, service: dict[Any, Any]) -> Iterator[str]:
         except NotLiteral:
             left_out.append(variable)
     left_out += [f"the mount of {source}" for source in _mounted(service) if source.startswith((".", "/", "~"))]
-    ready = _ready(_mapping(service.get("healthcheck"))) or ""
+    ready = _ready(table(service, "healthcheck")) or ""
     ready = re.sub(rf"(-h ?|--host[ =]|://){re.escape(name)}(?![\w.-])", r"\1localhost", ready)
     settings |= {"env": env, "port": _port(service), "ready": ready}
     settings = {key: value for key, value in settings.items() if value}
@@ -74,18 +78,8 @@ def _table(name: str, service: dict[Any, Any]) -> Iterator[str]:
             yield f"# Not carried over: {', '.join(left_out)}"
 
 
-def _mapping(value: object) -> dict[Any, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _items(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def _mounted(service: dict[Any, Any]) -> list[str]:
-    mounts = _items(service.get("volumes"))
-    sources = [mount.partition(":")[0] if isinstance(mount, str) else _mapping(mount).get("source") for mount in mounts]
-    return [source for source in sources if isinstance(source, str)]
+def _mounted(service: Table) -> list[str]:
+    return [string(mount).partition(":")[0] or string(mount, "source") for mount in items(service, "volumes")]
 
 
 def _text(value: object) -> str:
@@ -94,9 +88,9 @@ def _text(value: object) -> str:
             raise NotLiteral
         return "$" if match["default"] is None else match["default"]
 
-    if not isinstance(value, str | int | float):
+    if not isinstance(value, str):
         raise NotLiteral
-    return VARIABLE.sub(fill, str(value).lower() if isinstance(value, bool) else str(value))
+    return VARIABLE.sub(fill, value)
 
 
 def _command(value: object) -> str | list[str]:
@@ -104,26 +98,25 @@ def _command(value: object) -> str | list[str]:
 
 
 def _variables(environment: object) -> Iterator[tuple[str, object]]:
-    yield from ((str(name), value) for name, value in _mapping(environment).items())
-    for entry in _items(environment):
-        if isinstance(entry, str):
-            name, has_value, value = entry.partition("=")
-            yield name, value if has_value else None
+    yield from ((str(name), value) for name, value in table(environment).items())
+    for entry in strings(environment):
+        name, has_value, value = entry.partition("=")
+        yield name, value if has_value else None
 
 
-def _port(service: dict[Any, Any]) -> int | None:
+def _port(service: Table) -> int | None:
     """The container's side of the first TCP port: nothing maps ports on a shared localhost."""
-    for entry in _items(service.get("ports")) + _items(service.get("expose")):
+    for entry in items(service, "ports") + items(service, "expose"):
         if isinstance(entry, dict):
             entry = entry.get("target") if entry.get("protocol", "tcp") == "tcp" else None
-        if isinstance(entry, str | int) and (port := re.fullmatch(r"(?:.*:)?(\d{1,5})(?:/tcp)?", str(entry))):
+        if isinstance(entry, str) and (port := re.fullmatch(r"(?:.*:)?(\d{1,5})(?:/tcp)?", entry)):
             return int(port[1])
     return None
 
 
-def _ready(healthcheck: dict[Any, Any]) -> str | None:
+def _ready(healthcheck: Table) -> str | None:
     with suppress(NotLiteral):
-        match None if healthcheck.get("disable") else _command(healthcheck.get("test")):
+        match None if str(healthcheck.get("disable")).lower() == "true" else _command(healthcheck.get("test")):
             case str(script) | ["CMD-SHELL", script]:
                 return script
             case ["CMD", *words]:

@@ -61,3 +61,11 @@ def test_nothing_to_suggest(tmp_path, text):
 def test_a_broken_file_is_named(tmp_path):
     (tmp_path / "compose.yaml").write_text("services: {")
     assert suggest_services(tmp_path).startswith("# compose.yaml could not be read")
+
+
+def test_values_stay_as_they_were_written(tmp_path):
+    service = "{image: a, user: 1000:50, environment: {A: yes, B: 0123, C: 1.10, D: 2020-01-01}}"
+    (tmp_path / "compose.yaml").write_text(f"services: {{db: {service}}}")
+    assert suggest_services(tmp_path).endswith(
+        '# user = "1000:50"\n# env = {A = "yes", B = "0123", C = "1.10", D = "2020-01-01"}\n'
+    )
