@@ -3,14 +3,16 @@
 import socket
 import threading
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from coder.errors import CoderError
 from coder.settings import Settings
 from policies.hosts import address_kind, ceiling_allows_host, match_host, parse_authority
 from policies.schema import Policy
 from sandbox.guest.tunnel import Tunnel
-from sandbox.proxy import Destination, Exchange, Refused, upstream_url
+
+if TYPE_CHECKING:  # The proxy is imported at the first connection, which most sandboxes never make.
+    from sandbox.proxy import Destination, Refused
 
 Report = Callable[[str, Literal["allow", "ask", "deny"], str], None]
 
@@ -46,9 +48,13 @@ class Egress:
         self._reporting = threading.Lock()
 
     def serve(self, tunnel: Tunnel) -> None:
+        from sandbox.proxy import Exchange
+
         Exchange(self, tunnel).serve()
 
-    def admit(self, authority: str, default_port: int) -> Destination:
+    def admit(self, authority: str, default_port: int) -> "Destination":
+        from sandbox.proxy import Destination
+
         try:
             host, port = parse_authority(authority, default_port)
         except ValueError as error:
@@ -84,12 +90,16 @@ class Egress:
     def note(self, subject: str, refusal: str) -> None:
         self._refuse(subject[:300], "deny", refusal[:400])
 
-    def _refuse(self, subject: str, verdict: Literal["ask", "deny"], reason: str) -> Refused:
+    def _refuse(self, subject: str, verdict: Literal["ask", "deny"], reason: str) -> "Refused":
+        from sandbox.proxy import Refused
+
         with self._reporting:
             self._report(subject, verdict, reason)
         return Refused(f"{subject}: {reason}")
 
     def _resolve(self, host: str, port: int) -> list[str]:
+        from sandbox.proxy import upstream_url
+
         try:
             answers = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         except OSError as error:
