@@ -3,15 +3,12 @@
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
-from coder.errors import CoderError
 from coder.home import state_folder
 from coder.journal.store import Journal
-from coder.locks import task_lock
 from sandbox.garbage import Item
-from sandbox.leases import EVERYTHING, unleased
+from sandbox.leases import EVERYTHING, remove_unless_held, unleased
 
 SETTLED = ("committed", "discarded")
 HOUR = 3600  # far longer than a new task takes to get its first lease
@@ -22,11 +19,9 @@ def tidy_state(everything: bool, dry_run: bool) -> Iterator[Item]:
     """Yields only what goes. While another process is at work, nothing does."""
     with unleased(state_folder("locks"), [EVERYTHING]) as idle:
         for kind, reason, paths in _unneeded(0 if everything else WEEK) if idle else ():
-            if paths:
-                size = sum(map(_size, paths))
-                for path in [] if dry_run else paths:
-                    _remove(path)
-                yield Item(kind, f"{len(paths)} in {paths[0].parent}", size, reason, True)
+            sizes = {path: _size(path) for path in paths}
+            if gone := [path for path in paths if dry_run or _remove(path)]:
+                yield Item(kind, f"{len(gone)} in {gone[0].parent}", sum(sizes[path] for path in gone), reason, True)
 
 
 def _unneeded(age: float) -> Iterator[tuple[str, str, list[Path]]]:
@@ -44,23 +39,19 @@ def _unneeded(age: float) -> Iterator[tuple[str, str, list[Path]]]:
     yield "demo projects", "finished", list(filter(is_finished, older("demo", age, "billing-*")))
     drafts = older("tasks", HOUR)
     yield "drafts", "of no task", [draft for draft in drafts if status.get(draft.name, "discarded") == "discarded"]
-    locks = older("locks", 0, "task-*.lock")
-    yield "locks", "of settled tasks", [lock for lock in locks if status.get(_task_of(lock)) in SETTLED]
-
-
-def _task_of(lock: Path) -> str:
-    return lock.stem.removeprefix("task-")
+    locks = [lock for kind in ("task", "issue", "approval") for lock in older("locks", 0, f"{kind}-*.lock")]
+    yield "locks", "made again on use", locks
 
 
 def _size(path: Path) -> int:
     return sum(entry.lstat().st_size for entry in (path, *path.rglob("*")))
 
 
-def _remove(path: Path) -> None:
+def _remove(path: Path) -> bool:
     if path.suffix == ".lock":
-        with suppress(CoderError), task_lock(_task_of(path), wait=0):
-            path.unlink(missing_ok=True)
-    elif path.is_dir() and not path.is_symlink():
+        return remove_unless_held(path)
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+    return True

@@ -48,6 +48,17 @@ def unleased(locks: Path, names: Iterable[str]) -> Iterator[set[str]]:
         yield free
 
 
+def remove_unless_held(lock: Path) -> bool:
+    """Under the lock, so whoever gets it next sees that the file is gone, and makes a new one."""
+    if (descriptor := _lock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)) is None:
+        return False
+    try:
+        lock.unlink()
+    finally:
+        os.close(descriptor)
+    return True
+
+
 @functools.cache
 def _enrol(locks: Path) -> None:
     """The file outlasts only a killed process, whose containers are then known to be this state folder's."""

@@ -9,6 +9,8 @@ import socket
 import pytest
 from docker.errors import NotFound
 
+from coder.housekeeping import tidy_state
+from coder.locks import approval_lock, issue_lock, task_lock
 from sandbox.cache import FACTS, MADE_IN
 from sandbox.containers import create_container
 from sandbox.engine import KIND, OWNER, abandoned_containers
@@ -129,3 +131,15 @@ def test_the_last_used_stay_until_all_is_asked_for(project, docker_api, kind):
     assert made(docker_api, project, kind) == set(names[1:])
     project.coder("gc", "--all")
     assert made(docker_api, project, kind) == made(docker_api, project, "ready") == set()
+
+
+def test_lock_files_go_unless_they_are_held(tmp_path, monkeypatch):
+    monkeypatch.setenv("CODER_HOME", str(tmp_path))
+    with issue_lock("done", "busy"), approval_lock("repository"), task_lock("0badf00d"):
+        pass
+    before = set(tmp_path.glob("state/locks/*-*.lock"))
+    with issue_lock("in hand", "busy"):
+        held = set(tmp_path.glob("state/locks/*-*.lock")) - before
+        [item] = tidy_state(everything=False, dry_run=False)
+        assert item.name.startswith("3 in ")
+        assert len(held) == 1 and set(tmp_path.glob("state/locks/*-*.lock")) == held
