@@ -2,6 +2,7 @@
 
 import codecs
 import shlex
+import signal
 import sys
 from pathlib import Path
 
@@ -21,6 +22,13 @@ from policies.paths import PathRules
 LISTED_HOSTS = 20
 DAY = 24 * 3600
 UNLIMITED = 1 << 62
+
+
+def enter(place: Path) -> str:
+    absent = one_line(
+        f"coder: {place} has no committed, visible file, so the sandbox lacks it. Run from another folder."
+    )
+    return f"cd {shlex.quote(f'./{place}')} 2> /dev/null || {{ echo {shlex.quote(absent)} >&2; exit 125; }}"
 
 
 def run_once(command: str, folder: Path, policy_file: Path | None, include_uncommitted: bool) -> int:
@@ -53,11 +61,13 @@ def run_once(command: str, folder: Path, policy_file: Path | None, include_uncom
     with scratch_store(checkout.git_dir / "objects") as store:
         base = find_base(checkout, store, PathRules(project.policy.paths), include_uncommitted)
         view = View.of(checkout, store, base.tree, project.policy.paths)
+        place = folder.resolve().relative_to(checkout.root)
         workbench = Workbench(Site(checkout, view, project.policy, project.settings, progress), base)
-        place = shlex.quote(f"./{folder.resolve().relative_to(checkout.root)}")
         with workbench.launch(base.tree, egress) as sandbox:
-            script = f"cd {place} || exit 125; exec -- {command}"
-            done = sandbox.run(script, DAY, pass_on, split=True, max_output=UNLIMITED)
+            try:
+                done = sandbox.run(f"{enter(place)}; exec -- {command}", DAY, pass_on, split=True, max_output=UNLIMITED)
+            except BrokenPipeError:  # as under `| head`
+                return 128 + signal.SIGPIPE
     if done.stopped in ("timeout", "disk"):
         raise CoderError(f"The command was killed at the {done.stopped} limit. See docs/security.md for the limits.")
     return done.code

@@ -63,15 +63,24 @@ def build_dockerfile(
             for event in events:
                 if "error" in event:
                     failure = ParentMissing if log.at_from else SandboxError
-                    raise failure(f"{log.tail}\n{build.path} did not build: {event['error']}\nFix it and commit it.")
+                    raise failure(f"{log.tail}\n{describe_failure(build, event['error'])}")
                 log.add(text := event.get("stream", ""))
                 if text.strip():
                     progress(f"  {text.strip().splitlines()[-1]}")
-    except BaseException:
+    except BaseException as error:
         with suppress(APIError, OSError):
             discard_layers(api, log.made)
+        if isinstance(error, APIError) and error.is_client_error():  # the engine could not parse it
+            raise SandboxError(describe_failure(build, error.explanation)) from error
         raise
     return str(api.inspect_image(tag)["Id"])
+
+
+def describe_failure(build: Build, reason: object) -> str:
+    return (
+        f"{build.path} did not build: {reason}\n"
+        "Fix it and commit it. If it needs BuildKit, build it yourself and name the result as [sandbox] image."
+    )
 
 
 def discard_layers(api: docker.APIClient, images: list[str]) -> None:

@@ -17,7 +17,10 @@ def run(
     policy: PolicyFile = None,
     include_uncommitted: IncludeUncommitted = False,
 ) -> None:
-    """Run one command in a throwaway sandbox like the agent's."""
+    """Run one command in a throwaway sandbox like the agent's.
+
+    It starts from HEAD and has no standard input. The exit code is the command's, or 125 if coder itself failed.
+    """
     from coder.throwaway import run_once
 
     with reported(OWN_FAILURE):

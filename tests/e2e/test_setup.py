@@ -40,6 +40,16 @@ def test_a_failed_pull_is_not_repeated_after_a_new_commit(project, closed_regist
 
 
 @pytest.mark.slow
+def test_run_from_an_uncommitted_folder_and_into_a_closed_pipe(project):
+    (project.root / "fresh").mkdir()
+    assert "Run from another folder" in project.coder("run", "--", "ls", cwd="fresh", expect=125).stderr
+    with project.start("run", "--", "seq", "10000000") as counting:
+        assert counting.stdout.readline() == "1\n"
+        counting.stdout.close()
+        assert (counting.stderr.read(), counting.wait()) == ("", 141)
+
+
+@pytest.mark.slow
 def test_a_devcontainers_dockerfile_with_its_own_context(project, closed_registry):
     dockerfile = "ARG FROM\nFROM $FROM\nCOPY note /note\n"
 
@@ -52,6 +62,13 @@ def test_a_devcontainers_dockerfile_with_its_own_context(project, closed_registr
 
     assert build_from(base_tag()) == "built"
     assert build_from(f"{closed_registry}/tools:1") == "base\n"
+
+
+def test_a_dockerfile_that_does_not_parse_is_named(project):
+    project.commit({"Dockerfile": f"FROM {base_tag()}\nRUNN true\n"})
+    project.policy('[sandbox]\ndockerfile = "Dockerfile"')
+    told = project.coder("run", "--", "true", expect=125).stderr
+    assert "Dockerfile did not build" in told and "RUNN" in told and "Fix it and commit it" in told
 
 
 def test_a_check_that_does_not_start_is_reported_every_time(project):
