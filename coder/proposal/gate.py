@@ -13,6 +13,10 @@ from sandbox.records import FileRecord
 from sandbox.session import MAX_FILE
 
 
+def holds_mask(data: bytes) -> bool:
+    return any(MASK.encode(codec) in data for codec in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"))
+
+
 @dataclass(frozen=True)
 class Admitted:
     tree: str
@@ -64,7 +68,7 @@ class Gate:
             return "not a regular file or a link"
         if size > MAX_FILE:
             return f"larger than {MAX_FILE >> 20} MiB"
-        if MASK.encode() in record.data and MASK.encode() not in known.data:
+        if holds_mask(record.data) and not holds_mask(known.data):
             return f"{MASK} stands for a secret, so change only the text around it"
         if record.mode == LINK and os.path.basename(fold(record.path)).startswith(".git"):
             return "git does not accept its own files as links"

@@ -6,7 +6,6 @@ from typing import ClassVar
 from pydantic import BaseModel, Field, field_validator
 
 from coder.code.syntax import introduced_errors
-from coder.masking import MASK
 from coder.proposal.draft import Draft
 from coder.tools.base import SandboxTool, Text, Tool, ToolError
 from coder.tools.encoding import TextFile, decode
@@ -86,8 +85,6 @@ class WritingTool(FileTool):
         data = (before or TextFile()).encode(text)
         if len(data) > MAX_FILE:
             raise ToolError(f"{self.path} would be over {MAX_FILE >> 20} MiB, so nothing was written.")
-        if MASK in text and not (before and MASK in before.text):
-            raise ToolError(f"Nothing was written: {MASK} stands for a secret. Use `edit` on the text around it.")
         try:
             draft.sandbox.write(self.path, data)
         except FileProblem as problem:
@@ -96,9 +93,8 @@ class WritingTool(FileTool):
         report = [f"{self.path}." + " Git ignores it, so it will not be part of the change." * ignored]
         if before and text == before.text:
             report.append("It is the same as before: line endings and encoding always follow the file.")
-        for line, message, code in introduced_errors(self.path, before and shown(before.text), shown(text))[
-            :LISTED_ERRORS
-        ]:
+        errors = introduced_errors(self.path, before and shown(before.text), shown(text))
+        for line, message, code in errors[:LISTED_ERRORS]:
             report.append(f"This brought in a syntax error at line {line}: {message[:200]}\n{code[:200]}")
         return "\n".join(report)
 

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from coder.masking import MASK
 from coder.proposal.gate import Gate
 from coder.proposal.objects import EMPTY_TREE, SUBMODULE, Entry, ObjectStore
 from coder.proposal.view import View
@@ -60,3 +61,13 @@ def test_no_sequence_of_records_breaks_a_rule(tmp_path, seed):
         for path in (path for path, entry in files.items() if entry.mode == LINK):
             assert f"{os.path.realpath(out / path)}/".startswith(f"{out.resolve()}/"), path
     assert tree != base
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-16", "utf-16-be", "utf-32"])
+def test_the_mask_cannot_take_a_secrets_place(tmp_path, codec):
+    store = ObjectStore(tmp_path / "store", tmp_path)
+    tree = store.edit(EMPTY_TREE, {"quotes": Entry(REGULAR, store.write(MASK.encode(codec)))})
+    data = f"key = {MASK}".encode(codec)
+    records = [(FileRecord(path, REGULAR, data), len(data)) for path in ("settings", "quotes")]
+
+    assert list(Gate(View(store, RULES), tree).admit(records).refusals) == ["settings"]
