@@ -4,6 +4,7 @@ import shutil
 from typing import NamedTuple
 
 from coder.agent.results import result
+from coder.approval import require_draft
 from coder.errors import UsageError
 from coder.home import state_folder
 from coder.journal.events import Event, Halted, Imported, Outcome, Rebased, Started
@@ -20,6 +21,7 @@ class Mark(NamedTuple):
 
 def checkpoints(task: Task) -> list[Mark]:
     """The start, then every event after which the draft was different."""
+    require_draft(task)
     history = list(task.history())
     assert isinstance(history[0], Started)
     state = State(history[0])
@@ -36,8 +38,6 @@ def checkpoints(task: Task) -> list[Mark]:
 def fork(task: Task, number: int) -> Task:
     """The conversation up to that checkpoint carries over, so its prefix is still cached. The task is left as it is."""
     marks = checkpoints(task)
-    if task.state.status == "discarded":
-        raise UsageError(f"Task {task.id} was discarded, and its checkpoints with it. Start anew with `coder fix`.")
     if not 0 <= number < len(marks):
         raise UsageError(f"Task {task.id} has checkpoints 0 to {len(marks) - 1}. `coder rewind {task.id}` lists them.")
     started, *events = marks[number].events

@@ -1,6 +1,5 @@
 """Moves a task to another clone. What arrives is a stranger's claim, and is checked like a sandbox's."""
 
-import hashlib
 import re
 import shutil
 import tempfile
@@ -10,8 +9,9 @@ from pathlib import Path
 
 import git
 
+from coder.approval import require_draft
 from coder.errors import CoderError
-from coder.home import replace_file, state_folder
+from coder.home import state_folder
 from coder.journal.events import (
     Applied,
     Approved,
@@ -31,7 +31,7 @@ from coder.journal.store import Journal
 from coder.locks import task_lock
 from coder.project.project import Project
 from coder.proposal.checkout import Checkout, git_complaint
-from coder.proposal.conversions import POINTER, lfs_file
+from coder.proposal.conversions import find_lfs_content, keep_lfs_content
 from coder.proposal.delivery import digest, is_branch_name, new_objects, pack
 from coder.proposal.draft import MAX_CHANGED_FILES
 from coder.proposal.merge import listing
@@ -71,9 +71,8 @@ def without_stashes(value: object) -> object:
 
 
 def export_task(task: Task, path: Path) -> None:
+    require_draft(task)
     state, store = task.state, task.store
-    if state.status == "discarded":
-        raise CoderError(f"Task {task.id} was discarded, and its draft with it. `coder list` shows the others.")
     masker = masker_for(state)
     recorded = [
         Recorded.model_validate({"at": row.at, "event": without_stashes(masker.mask(row.body))})
@@ -96,8 +95,6 @@ def export_task(task: Task, path: Path) -> None:
             f"Fork it from before they changed, with `coder rewind {task.id}`."
         )
     blobs = [store.read(sha) for sha in sorted({entry.sha for _, entry in files if entry.mode != SUBMODULE})]
-    folders = (store.folder / "lfs", task.checkout.lfs_store)
-    places = ([file for folder in folders if (file := lfs_file(folder, blob)) and file.is_file()] for blob in blobs)
     parcel = Parcel(
         coder_task=FORMAT_VERSION,
         id=task.id,
@@ -105,7 +102,7 @@ def export_task(task: Task, path: Path) -> None:
         events=recorded,
         trees=list(recipes.values()),
         blobs=blobs,
-        lfs=[found[0].read_bytes() for found in places if found],
+        lfs=[file.read_bytes() for blob in blobs if (file := find_lfs_content(task.checkout, store, blob))],
     )
     write_parcel(parcel, path)
 
@@ -229,9 +226,7 @@ def _build(parcel: Parcel, events: Sequence[Event], checkout: Checkout, store: O
             edits = [(path, new) for path, _, new in store.changes(base.tree, tree)]
             _follow(Recipe(tree=tree, parent=base.tree, edits=list(edits)), views[base.tree], blobs)
     for content in parcel.lfs:
-        pointer = POINTER % (hashlib.sha256(content).hexdigest().encode(), len(content))
-        if file := lfs_file(store.folder / "lfs", pointer):
-            replace_file(file, content)
+        keep_lfs_content(store, content)
 
 
 def _follow(recipe: Recipe, view: View, blobs: set[str]) -> None:

@@ -12,6 +12,7 @@ from coder.cli.tasks import find_task, open_task
 from coder.ui.text import one_line, say
 
 LISTED_FILES = 4
+CAUSE_WIDTH = 70
 
 
 def rewind(
@@ -20,6 +21,7 @@ def rewind(
 ) -> None:
     """List a task's checkpoints, or fork from one. What commands changed is undone too."""
     from coder.rewind import checkpoints, fork
+    from coder.ui.evidence import some
     from coder.ui.narration import narrate
 
     with open_task(task) as found:
@@ -29,10 +31,8 @@ def rewind(
             return
         for number, mark in enumerate(checkpoints(found)):
             paths = [change.path for change in found.store.changes(mark.before, mark.tree)]
-            files = ", ".join(paths[:LISTED_FILES]) + f" and {len(paths) - LISTED_FILES} more" * (
-                len(paths) > LISTED_FILES
-            )
-            say(f"{number:>3}  step {mark.step:<3} {narrate(mark.events[-1])}" + f"  [{one_line(files)}]" * bool(files))
+            files = f"  [{one_line(some(paths, LISTED_FILES))}]" if paths else ""
+            say(f"{number:>3}  step {mark.step:<3} {one_line(narrate(mark.events[-1]), CAUSE_WIDTH)}{files}")
         say(f"Fork from one with: coder rewind {found.id} --to N")
 
 

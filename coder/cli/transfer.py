@@ -14,7 +14,9 @@ from coder.ui.text import say
 
 def export(
     task: TaskName = None,
-    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Default: ID.coder-task")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Where to write it. Default: ID.coder-task")
+    ] = None,
 ) -> None:
     """Write a task, with its evidence and its conversation, to a file that `coder import` reads."""
     from coder.transfer import export_task

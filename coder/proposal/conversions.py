@@ -16,10 +16,32 @@ MAX_LFS_FILE = 256 << 20
 HARMLESS_FILTERS = (None, True, False, "lfs", "nbstripout")
 
 
+def lfs_pointer(content: bytes) -> bytes:
+    return POINTER % (hashlib.sha256(content).hexdigest().encode(), len(content))
+
+
 def lfs_file(folder: Path, blob: bytes) -> Path | None:
     """Where an LFS store keeps the content that this blob points to."""
     oid = pointer[1].decode() if (pointer := POINTER_ID.fullmatch(blob)) else None
     return folder / "objects" / oid[:2] / oid[2:4] / oid if oid else None
+
+
+def find_lfs_content(checkout: Checkout, store: ObjectStore, blob: bytes) -> Path | None:
+    files = (lfs_file(folder, blob) for folder in (store.folder / "lfs", checkout.lfs_store))
+    return next((file for file in files if file and file.is_file()), None)
+
+
+def keep_lfs_content(store: ObjectStore, content: bytes) -> bytes:
+    """In the task's own LFS store. Returns the pointer."""
+    file = lfs_file(store.folder / "lfs", pointer := lfs_pointer(content))
+    assert file
+    replace_file(file, content)
+    return pointer
+
+
+def filter_fault(name: str | bool | None) -> str | None:
+    """Such a filter may be what encrypts the file, and committing around it would publish the plain text."""
+    return None if name in HARMLESS_FILTERS else f"handled by the git filter `{name}`, which coder does not run"
 
 
 def is_text(values: Values, data: bytes, by_default: bool) -> bool:
@@ -32,24 +54,21 @@ def is_text(values: Values, data: bytes, by_default: bool) -> bool:
 class Conversions:
     def __init__(self, checkout: Checkout, store: ObjectStore, tree: str) -> None:
         self._checkout = checkout
+        self._store = store
         self._attributes = Attributes(store, tree)
-        self._new_lfs = store.folder / "lfs"
 
     @cached_property
     def _autocrlf(self) -> bool:
         return self._checkout.setting("core.autocrlf").lower() in ("true", "input", "yes", "on", "1")
 
     def refusal(self, path: str) -> str | None:
-        """Such a filter may be what encrypts the file, and committing around it would publish the plain text."""
-        name = self._attributes.of(path).get("filter")
-        return None if name in HARMLESS_FILTERS else f"handled by the git filter `{name}`, which coder does not run"
+        return filter_fault(self._attributes.of(path).get("filter"))
 
     def to_sandbox(self, path: str, blob: bytes) -> bytes:
         values = self._attributes.of(path)
         if values.get("filter") == "lfs":
-            for file in (lfs_file(self._new_lfs, blob), lfs_file(self._checkout.lfs_store, blob)):
-                if file and file.is_file() and file.stat().st_size <= MAX_LFS_FILE:
-                    return file.read_bytes()
+            if (file := find_lfs_content(self._checkout, self._store, blob)) and file.stat().st_size <= MAX_LFS_FILE:
+                return file.read_bytes()
         elif values.get("eol") == "crlf" and b"\r\n" not in blob and is_text(values, blob, False):
             return blob.replace(b"\n", b"\r\n")
         return blob
@@ -57,11 +76,7 @@ class Conversions:
     def to_git(self, path: str, data: bytes, stored: bytes) -> bytes:
         values = self._attributes.of(path)
         if values.get("filter") == "lfs" and data and not POINTER_ID.fullmatch(data):
-            pointer = POINTER % (hashlib.sha256(data).hexdigest().encode(), len(data))
-            file = lfs_file(self._new_lfs, pointer)
-            assert file
-            replace_file(file, data)
-            return pointer
+            return keep_lfs_content(self._store, data)
         # A file that git already stores with CRLF keeps them, or one edit would rewrite every line.
         if b"\r\n" in data and b"\r\n" not in stored and is_text(values, data, self._autocrlf):
             return data.replace(b"\r\n", b"\n")

@@ -1,12 +1,11 @@
 """A file as the user's own git would store it, and as it would check it out. No filter program is ever run."""
 
-import hashlib
 import os
 from functools import cached_property
 from pathlib import Path
 
 from coder.proposal.checkout import Checkout, as_input
-from coder.proposal.conversions import HARMLESS_FILTERS, POINTER, POINTER_ID, lfs_file
+from coder.proposal.conversions import POINTER_ID, filter_fault, find_lfs_content, lfs_pointer
 from coder.proposal.merge import Conflict
 from coder.proposal.objects import Entry, ObjectStore
 from coder.proposal.worktree import File
@@ -50,8 +49,8 @@ class Forms:
 
     def _is_lfs(self, path: str) -> bool:
         name = os.fsdecode(self._git("check-attr", "-z", "filter", "--", path).split(b"\0")[2])
-        if name not in ("unspecified", "set", "unset", *HARMLESS_FILTERS):
-            raise Conflict(f"handled by the git filter `{name}`, which coder does not run")
+        if name not in ("unspecified", "set", "unset") and (fault := filter_fault(name)):
+            raise Conflict(fault)
         return name == "lfs"
 
     def stored(self, path: str, file: File, base: Entry | None) -> Entry:
@@ -63,7 +62,7 @@ class Forms:
             return Entry(mode, base.sha)
         if self._is_lfs(path):
             if data and not POINTER_ID.fullmatch(data):
-                data = POINTER % (hashlib.sha256(data).hexdigest().encode(), len(data))
+                data = lfs_pointer(data)
         elif b"\r\n" not in (known or b""):  # git leaves a file alone that it already stores with CRLF
             return Entry(mode, self._git("hash-object", "-w", f"--path={path}", "--stdin", data=data).decode().strip())
         return Entry(mode, self._store.write(data))
@@ -76,9 +75,8 @@ class Forms:
             return File(entry.mode, self._git("cat-file", "--filters", f"--path={path}", entry.sha))
         pointer = self._store.read(entry.sha)
         # The user's own content may be in no LFS store yet.
-        if near and pointer == POINTER % (hashlib.sha256(near.data).hexdigest().encode(), len(near.data)):
+        if near and pointer == lfs_pointer(near.data):
             return File(entry.mode, near.data)
-        for folder in (self._store.folder / "lfs", self._checkout.lfs_store) if self._has_lfs else ():
-            if (content := lfs_file(folder, pointer)) and content.is_file():
-                return File(entry.mode, content.read_bytes())
+        if self._has_lfs and (content := find_lfs_content(self._checkout, self._store, pointer)):
+            return File(entry.mode, content.read_bytes())
         return File(entry.mode, pointer)

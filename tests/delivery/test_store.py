@@ -3,6 +3,9 @@ import sqlite3
 import zlib
 from contextlib import closing
 
+import pytest
+
+from coder.approval import discard
 from tests.fixtures.make_stored_task import FIXTURE, ROOT
 from tests.support.stored import propose
 
@@ -35,3 +38,12 @@ def test_a_stored_task_of_format_1_can_be_approved(repo):
     repo.coder("approve", "--digest", dump["digest"])
 
     assert repo.git("show", "coder/ISSUE-317:calc.py") == "def add(a, b):\n    return a + b"
+
+
+@pytest.mark.parametrize("command", ["rewind", "replay", "export"])
+def test_a_discarded_task_says_so_and_leaves_no_store(repo, command):
+    task = propose(repo, {"a.txt": "changed\n"})
+    discard(task)
+
+    assert "was discarded" in repo.coder(command, expect=1).stderr
+    assert not task.store.folder.exists()
