@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from coder.proposal.hunks import content_of
 from coder.proposal.objects import Change, ObjectStore
-from coder.proposal.tampering import DEFINITION, is_test_file, text
+from coder.proposal.tampering import DEFINITION, is_test_file, name_in
 
 ASSERTION = re.compile(
     rb"^[ \t]*(?:with |await )?(?:[\w.]*\.)?(?:assert|expect\(|raises\(|warns\(|fail\(|require\.|t\.(?:Error|Fatal))",
@@ -43,8 +44,7 @@ def assertions_by_test(source: bytes) -> dict[str, Counter[bytes]]:
     tests: dict[str, Counter[bytes]] = {}
     starts = list(DEFINITION.finditer(source))
     for match, end in zip(starts, [*map(re.Match.start, starts[1:]), len(source)], strict=False):
-        name = match[match.lastindex or 0].decode(errors="replace")
-        tests.setdefault(name, Counter()).update(assertions(source[match.end() : end]))
+        tests.setdefault(name_in(match), Counter()).update(assertions(source[match.end() : end]))
     return tests
 
 
@@ -65,7 +65,7 @@ def configures_tests(path: str, before: bytes, after: bytes) -> bool:
 
 def flags(store: ObjectStore, changes: Sequence[Change]) -> Iterator[str]:
     for path, old, new in changes:
-        before, after = text(store, old), text(store, new)
+        before, after = content_of(store, old), content_of(store, new)
         if is_test_file(path) or path.endswith(".rs"):
             yield from weakened(path, before, after)
         if configures_tests(path, before, after):
@@ -78,7 +78,7 @@ def is_new_name(store: ObjectStore, changes: Sequence[Change], name: str) -> boo
     definition = re.compile(rb"(?:\b(?:def|class|function|const) +|^(?=\w+ *[=:]))" + word.pattern, re.MULTILINE)
     used = added = False
     for path, old, new in changes:
-        before, after = text(store, old), text(store, new)
+        before, after = content_of(store, old), content_of(store, new)
         if is_test_file(path):
             used |= bool(word.search(after))
         else:

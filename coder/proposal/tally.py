@@ -78,8 +78,17 @@ class Tally(Frozen):
         return Counter(name.rpartition("::")[2] for name in tests)
 
 
+def uncoloured(output: str) -> str:
+    return ESCAPES.sub("", output).replace("\r\n", "\n")
+
+
+def captured(match: re.Match[str]) -> str:
+    """The group of whichever alternative matched."""
+    return match[match.lastindex or 0]
+
+
 def names(pattern: re.Pattern[str], output: str) -> frozenset[str]:
-    return frozenset(match[match.lastindex or 0] for match in pattern.finditer(output))
+    return frozenset(map(captured, pattern.finditer(output)))
 
 
 def pytest_reports(output: str) -> dict[str, str]:
@@ -94,7 +103,7 @@ def read_reasons(output: str) -> dict[str, str]:
     reports, reasons = pytest_reports(output), {}
     found = sorted([*FAILURES.finditer(output), *LOAD_ERRORS.finditer(output)], key=re.Match.start)
     for match, end in zip(found, [*map(re.Match.start, found[1:]), len(output)], strict=False):
-        name = match[match.lastindex or 0]
+        name = captured(match)
         if match[0].startswith(("FAILED ", "ERROR ")):
             test, bracket, parameters = name.split("::", 1)[-1].partition("[")
             report = reports.get(test.replace("::", ".") + bracket + parameters) or match[0]
@@ -108,11 +117,11 @@ def read_reasons(output: str) -> dict[str, str]:
 def missing_name(reason: str) -> str | None:
     if IMPORT_ERROR.search(reason):
         return IMPORT
-    return match[match.lastindex or 0] if (match := UNKNOWN_NAME.search(reason)) else None
+    return captured(match) if (match := UNKNOWN_NAME.search(reason)) else None
 
 
 def read_tally(output: str) -> Tally:
-    output = ESCAPES.sub("", output).replace("\r\n", "\n")
+    output = uncoloured(output)
     counts = [(word, int(count)) for line in SUMMARIES.findall(output) for count, word in COUNT.findall(line)]
     counts += [(word, int(count)) for word, count in NODE.findall(output)]
     counts += [("pass", len(GO_PACKAGE.findall(output))), ("fail", len(GO_FAILURE.findall(output)))]
@@ -134,6 +143,6 @@ def read_tally(output: str) -> Tally:
 
 def after_the_tests(output: str) -> str:
     """What a command printed once its last test run had ended: a linter's report, say."""
-    output = ESCAPES.sub("", output).replace("\r\n", "\n")
+    output = uncoloured(output)
     ends = [match.end() for pattern in (SUMMARIES, UNITTEST) for match in pattern.finditer(output)]
     return output[max(ends) :].strip() if ends else ""

@@ -5,7 +5,8 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 
-from coder.proposal.objects import SUBMODULE, Change, Entry, ObjectStore
+from coder.proposal.hunks import content_of
+from coder.proposal.objects import Change, ObjectStore
 
 TEST_PATH = re.compile(
     r"(^|/)(tests?|testing|specs?|__tests__|testdata)/|(^|/)(test_[^/]*|tests?|conftest)\.py$|[._](test|spec)\.\w+$"
@@ -30,19 +31,19 @@ def is_test_file(path: str) -> bool:
     return bool(TEST_PATH.search(path))
 
 
-def text(store: ObjectStore, entry: Entry | None) -> bytes:
-    return store.read(entry.sha) if entry and entry.mode != SUBMODULE else b""
+def name_in(definition: re.Match[bytes]) -> str:
+    return definition[definition.lastindex or 0].decode(errors="replace")
 
 
-def switches_in(source: bytes) -> Counter[bytes]:
+def switches_in(source: bytes) -> Counter[str]:
     """By the test that each belongs to, so that lifting one skip cannot hide adding another."""
     tests = list(DEFINITION.finditer(source))
     ends = [test.end() for test in tests]
-    owners: Counter[bytes] = Counter()
+    owners: Counter[str] = Counter()
     for switch in SWITCHED_OFF.finditer(source):
         line = source[source.rfind(b"\n", 0, switch.start()) + 1 : switch.end()].lstrip()
         index = bisect_right(ends, switch.start()) - (not line.startswith((b"@", b"#[", b"it", b"test")))
-        owners[tests[index][tests[index].lastindex or 0] if 0 <= index < len(tests) else b""] += 1
+        owners[name_in(tests[index]) if 0 <= index < len(tests) else ""] += 1
     return owners
 
 
@@ -50,7 +51,7 @@ def lost_tests(store: ObjectStore, changes: Iterable[Change]) -> list[str]:
     """One line for each finding. A test that only moved to another test file is not lost."""
 
     def tests_in(source: bytes) -> Counter[str]:
-        return Counter(match[match.lastindex or 0].decode(errors="replace") for match in DEFINITION.finditer(source))
+        return Counter(map(name_in, DEFINITION.finditer(source)))
 
     findings = []
     switches: dict[str, int] = {}
@@ -59,15 +60,15 @@ def lost_tests(store: ObjectStore, changes: Iterable[Change]) -> list[str]:
     for path, old, new in changes:
         if not is_test_file(path) and not TEST_SETTINGS.search(path):
             continue
-        before, after = text(store, old), text(store, new)
+        before, after = content_of(store, old), content_of(store, new)
         removed += [(path, name) for name in (tests_in(before) - tests_in(after)).elements()]
         if is_collected(path):
             added += tests_in(after) - tests_in(before)
         was, now = switches_in(before), switches_in(after)
         switches[path] = now.total() - was.total()
         # A new test that lands between an old one and a module-level skip changes that skip's owner, and no more.
-        known = {name.encode() for name in tests_in(before)}
-        if (switches[path] > 0 or (now - was).keys() & known) and (old is not None or path.endswith("conftest.py")):
+        newly_skipped = (now - was).keys() & tests_in(before).keys()
+        if (switches[path] > 0 or newly_skipped) and (old is not None or path.endswith("conftest.py")):
             findings.append(f"{path} now skips or deselects a test")
     if removed and not findings and sum(switches.values()) > 0:
         findings.append(f"{max(switches, key=switches.__getitem__)} skips a test, and tests were moved")

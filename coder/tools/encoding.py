@@ -75,11 +75,10 @@ def _exactly(data: bytes, codec: str) -> str | None:
 
 
 def _declared(data: bytes) -> str | None:
-    with suppress(LookupError):
-        if (found := DECLARATION.match(data[:300])) and DECLARABLE.fullmatch(
-            name := codecs.lookup(found[1].decode()).name
-        ):
-            return name
+    if found := DECLARATION.match(data[:300]):
+        with suppress(LookupError):
+            name = codecs.lookup(found[1].decode()).name
+            return name if DECLARABLE.fullmatch(name) else None
     return None
 
 

@@ -76,4 +76,4 @@ def test_real_pytest_gives_each_failure_its_reason_and_can_be_narrowed(tmp_path)
 def test_lifting_one_skip_does_not_hide_adding_another():
     before, after = b"@skip\ndef test_a(): 0\ndef test_b(): 0\n", b"def test_a(): 0\n@skip\ndef test_b(): 0\n"
 
-    assert switches_in(after) - switches_in(before) == {b"test_b": 1}
+    assert switches_in(after) - switches_in(before) == {"test_b": 1}
