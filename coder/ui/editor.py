@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,8 +19,8 @@ def edited(name: str, content: bytes) -> Iterator[bytes]:
     copy = Path(tempfile.mkdtemp(prefix="coder-edit-")) / name
     copy.write_bytes(content)
     try:
-        # As for git, the setting is a shell command.
-        if status := subprocess.run(["sh", "-c", f'{editor} "$1"', editor, copy], check=False).returncode:
+        # As for git, the setting is a shell command. Descriptor 0 may have held the report, and 1 may be a pipe.
+        if status := subprocess.call(["sh", "-c", f'{editor} "$1"', editor, copy], stdin=sys.stdin, stdout=sys.stderr):
             raise CoderError(f"The editor `{editor}` ended with status {status}. Check VISUAL and EDITOR.")
         if not copy.is_file():
             raise CoderError("The editor removed its copy. Save it under the same name.")

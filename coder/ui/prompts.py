@@ -15,7 +15,7 @@ from coder.ui.text import one_line, visible
 CHOICES: dict[str, Choice] = {"y": "yes", "n": "no", "a": "all", "r": "always", "s": "always"}
 
 
-def read_line(prompt: str | Text) -> str:
+def read_line(prompt: str) -> str:
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
     errors.print(prompt, end=" ")
     if not (line := sys.stdin.readline()):
@@ -25,14 +25,16 @@ def read_line(prompt: str | Text) -> str:
 
 def choose(question: str, options: Mapping[str, str]) -> str:
     """Options map a letter to its meaning. The meaning's first word is accepted too."""
-    prompt = Text(question, "bold")
-    words: dict[str, str] = {}
-    for letter, meaning in options.items():
-        prompt.append(f"  [{letter}]", "cyan").append(f" {meaning}", "not bold")
-        words |= {letter: letter, meaning.split()[0].rstrip(","): letter}
-    prompt.append("\n>")
+    offers = [Text.assemble((f"[{letter}]", "cyan"), f" {meaning}") for letter, meaning in options.items()]
+    lines = [Text(question, "bold")]
+    for offer in offers:  # a line breaks only between them
+        joined = Text("  ").join([lines[-1], offer])
+        lines[-1:] = [joined] if joined.cell_len <= errors.width else [lines[-1], offer]
+    errors.print(*lines, sep="\n")
+    words = {word: letter for letter, meaning in options.items() for word in (letter, meaning.split()[0].rstrip(","))}
+    prompt = ">"
     while (typed := read_line(prompt).lower()) not in words:
-        pass
+        prompt = f"Type one of {', '.join(options)}, then Enter.\n>"
     return words[typed]
 
 
