@@ -101,6 +101,10 @@ class FileChange:
         return [*renamed, *moded, *self.hunks]
 
     @property
+    def wholly_rejected(self) -> bool:
+        return len(self.rejected) == len(self.parts)
+
+    @property
     def chosen_path(self) -> str:
         return self.old_path if self.rejected & {"name", "whole"} else self.path
 
@@ -195,6 +199,10 @@ class Selection:
     @property
     def choices(self) -> list[frozenset[Part]]:
         return [file.rejected for file in self.files]
+
+    @property
+    def rejected_parts(self) -> int:
+        return sum(map(len, self.choices))
 
     def tree(self) -> str:
         removals: dict[str, Entry | None] = {file.old_path: None for file in self.files if file.old}

@@ -36,7 +36,7 @@ def versions(task: Task) -> list[str]:
 def describe_choice(file: FileChange) -> str:
     if not file.rejected:
         return f"{file.path}: all of the change is back"
-    if len(file.rejected) == len(file.parts):
+    if file.wholly_rejected:
         return f"{file.path}: rejected"
     rejected = [part for part in file.parts if part in file.rejected]
     names = [f"old lines {p.start + 1}-{p.end}" if isinstance(p, Hunk) else f"the {p}" for p in rejected]
@@ -59,7 +59,7 @@ class Choices:
 
     @property
     def nothing_accepted(self) -> bool:
-        return all(len(file.rejected) == len(file.parts) for file in self.selection.files)
+        return all(file.wholly_rejected for file in self.selection.files)
 
     def toggle(self, file: FileChange, part: Part | None) -> None:
         before = file.rejected

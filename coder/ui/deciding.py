@@ -12,7 +12,7 @@ from coder.task import Task
 from coder.ui.choices import Choices
 from coder.ui.evidence import evidence
 from coder.ui.review import print_lines
-from coder.ui.review_screen import Decision, ReviewScreen, Standing
+from coder.ui.review_screen import Decision, ReviewScreen, Standing, checks_run
 from coder.ui.summary import next_steps
 from coder.ui.text import Line, count, one_line, say, visible
 
@@ -29,6 +29,10 @@ class Review:
 
             self._standing.outgoing = Outgoing(task)
 
+    @property
+    def _is_undecided(self) -> bool:
+        return self._task.state.status not in ("committed", "discarded")
+
     def run(self) -> str | None:
         """Returns a comment if the user sends the agent back to work."""
         state = self._task.state
@@ -38,7 +42,7 @@ class Review:
             self._standing.place = None
         with self._noting_failure():
             self._standing.moved_base = moved_base(self._task)
-        while self._task.state.status not in ("committed", "discarded"):
+        while self._is_undecided:
             decision = ReviewScreen(self._choices, self._standing).decide()
             # A task with no change has no review to come back to, so only a comment may leave it so.
             if decision.action == "comment" or not self._choices.nothing_accepted:
@@ -49,13 +53,13 @@ class Review:
                 self._carry_out(decision)
             if self._must_redo:
                 return "Resolve the conflict."
-            if self._standing.outgoing and self._task.state.status not in ("committed", "discarded"):
+            if self._standing.outgoing and self._is_undecided:
                 self._standing.outgoing.look_again()
         return None
 
     def record(self) -> Iterator[Line]:
         """What stays on the terminal."""
-        state, files = self._task.state, self._choices.selection.files
+        state, rejected = self._task.state, self._choices.selection.rejected_parts
         yield one_line(f"{state.started.issue.key}: {state.started.issue.title}"), "bold"
         if state.status == "discarded":
             yield "Discarded.", ""
@@ -63,8 +67,8 @@ class Review:
         if self._choices.unsaved:
             yield "You rejected everything without discarding it, so the proposal stays as it was.", "yellow"
         else:
-            rejected = sum(len(file.rejected) for file in files)
-            yield f"{count(len(self._task.files()), 'file')} changed, {count(rejected, 'part')} rejected.", ""
+            left_out = f", {count(rejected, 'part')} rejected" * bool(rejected)
+            yield f"{count(len(self._task.files()), 'file')} changed{left_out}.", ""
         if state.has_changes:
             yield next(evidence(state))
         if state.delivery:
@@ -86,7 +90,7 @@ class Review:
             case "wait":
                 say("Waiting for the slow checks. Ctrl-C goes back to the review.")
                 with suppress(KeyboardInterrupt):
-                    while task.checking and task.checking[0].is_alive():
+                    while checks_run(task):
                         time.sleep(0.1)  # an interrupted join would mark the thread as ended
                 self._standing.place = None
             case "edit" if decision.file:

@@ -6,6 +6,14 @@ from coder.ui.text import one_line
 WIDTH = 160
 
 
+def problem(call: events.Called) -> str:
+    if call.outcome.effect == "undone":
+        return "not allowed, so its changes were undone"
+    # A command ends with its exit status, and a write that was made with the gate's refusal.
+    is_last = call.tool == "run" or (call.tool in ("edit", "write") and call.outcome.effect)
+    return call.outcome.text.splitlines()[-1 if is_last else 0]
+
+
 def narrate(event: events.Event) -> str:
     match event:
         case events.Started():
@@ -32,9 +40,8 @@ def narrate(event: events.Event) -> str:
             line = f"question ({event.topic}): {event.subject}"
         case events.Answered():
             line = f"answer: {event.choice} {event.text}"
-        case events.Called(outcome=outcome):
-            problem = "" if outcome.ok else f"  -> {outcome.text.splitlines()[-1 if event.tool == 'run' else 0]}"
-            line = f"{event.tool:<6} {one_line(event.label, 90)}{problem}"
+        case events.Called():
+            line = f"{event.tool:<6} {one_line(event.label, 90)}{'' if event.outcome.ok else f'  -> {problem(event)}'}"
         case events.Verified(evidence=evidence):
             line = f"not verified: {evidence.doubt}" if evidence.doubt else "verified in a fresh sandbox"
         case events.Installed():

@@ -6,7 +6,7 @@ from coder.task import Task
 from coder.ui.console import output
 from coder.ui.diff import render_patch
 from coder.ui.summary import describe, next_steps
-from coder.ui.text import Line
+from coder.ui.text import Line, one_line
 
 
 def print_lines(lines: Iterable[Line]) -> None:
@@ -49,5 +49,7 @@ def review(task: Task, retest: Callable[[], None], pr: bool) -> str | None:
     opened = Review(task, retest, pr)
     comment = opened.run()
     task.stop_checking()
-    print_lines([("", ""), *opened.record(), *(() if comment else next_steps(task, pr))])
+    # Shown, so that it is not lost if the agent cannot start.
+    ending = [(one_line(f"For the agent: {comment}"), "cyan")] if comment else next_steps(task, pr)
+    print_lines([("", ""), *opened.record(), *ending])
     return comment

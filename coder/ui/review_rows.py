@@ -13,7 +13,7 @@ from rich.text import Span, Text
 from coder.proposal.hunks import FileChange, Hunk, Part, content_of, is_file, split_lines
 from coder.proposal.objects import Entry
 from coder.ui.diff import changed_words, counterparts
-from coder.ui.summary import host_flag
+from coder.ui.summary import change_letter, host_flag
 from coder.ui.text import one_line, visible
 from sandbox.guest.layout import EXECUTABLE, LINK, REGULAR
 
@@ -79,7 +79,7 @@ class Row:
     def rejected(self) -> bool:
         if not self.file:
             return False
-        return self.part in self.file.rejected if self.part else len(self.file.rejected) == len(self.file.parts)
+        return self.part in self.file.rejected if self.part else self.file.wholly_rejected
 
     @property
     def fill(self) -> str:
@@ -149,7 +149,7 @@ class CodeRow(Row):
 def file_title(file: FileChange) -> str:
     old, new = file.old, file.new
     renamed = file.old_path != file.path
-    letter = "R" if renamed else "M" if old and new else "A" if new else "D"
+    letter = "R" if renamed else change_letter(old, new)
     signs = bytes(line[0] for hunk in file.hunks for line in hunk.lines)
     notes = ["binary" if file.binary else f"+{signs.count(b'+')} -{signs.count(b'-')}"]
     kinds = dict.fromkeys(KINDS.get(entry.mode, "submodule") for entry in (old, new) if entry)

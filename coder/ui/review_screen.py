@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from rich.columns import Columns
+from rich.console import Group
 from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
@@ -17,6 +19,7 @@ from textual.widgets import Input, Static
 from coder.approval import commit_message
 from coder.errors import CoderError
 from coder.proposal.hunks import FileChange
+from coder.task import Task
 from coder.ui.choices import Choices
 from coder.ui.evidence import evidence
 from coder.ui.review_page import Page
@@ -69,9 +72,14 @@ class Standing:
     outgoing: "Outgoing | None" = None  # with --pr
 
 
-def key_line(keys: str) -> Text:
+def checks_run(task: Task) -> bool:
+    return bool(task.checking and task.checking[0].is_alive())
+
+
+def key_line(keys: str) -> Columns:
+    """In a narrow window it breaks between the keys."""
     pairs = (entry.split(" ", 1) for entry in keys.split("|"))
-    return Text("  ").join(Text.assemble((key, "bold cyan"), f" {meaning}") for key, meaning in pairs)
+    return Columns([Text.assemble((key, "bold cyan"), f" {meaning}") for key, meaning in pairs], padding=(0, 2))
 
 
 class ReviewScreen(App[Decision]):
@@ -92,7 +100,7 @@ class ReviewScreen(App[Decision]):
         self._answers: dict[str, Decision] = {}
         self._all_keys = False
         self._opened = float("inf")
-        self._checking = self._checks_run()
+        self._checking = checks_run(choices.task)
         listed = [listed_row(file) for file in choices.selection.files]
         self.page = Page(
             self._overview, [*listed, *(row for each in listed for row in diff_rows(each))], standing.place
@@ -130,7 +138,9 @@ class ReviewScreen(App[Decision]):
 
     async def on_event(self, event: events.Event) -> None:
         """Keys are taken here, in order: ordinary handlers run after the next key has already been routed."""
-        if not isinstance(event, events.Key) or event.is_forwarded:
+        if isinstance(event, events.Paste) and self._comment.display:  # the field would keep only the first line
+            self._comment.insert_text_at_cursor(visible(" ".join(event.text.split())))
+        elif not isinstance(event, events.Key) or event.is_forwarded:
             await super().on_event(event)
         elif event.time < self._opened or self.return_value:
             return
@@ -286,14 +296,10 @@ class ReviewScreen(App[Decision]):
         lines = [keys] if keys else ALL_KEYS if self._all_keys else KEYS
         if self._standing.outgoing:
             lines = [APPROVAL_KEYS.sub("a commit and push", line) for line in lines]
-        self.query_one("#keys", Static).update(Text("\n").join(map(key_line, lines)))
-
-    def _checks_run(self) -> bool:
-        checking = self._choices.task.checking
-        return bool(checking and checking[0].is_alive())
+        self.query_one("#keys", Static).update(Group(*map(key_line, lines)))
 
     def _notice_finished_checks(self) -> None:
-        if self._checking and not self._checks_run():
+        if self._checking and not checks_run(self._choices.task):
             self._checking = False
             self.page.update_overview()
             if self._comment.display:
@@ -325,7 +331,7 @@ class ReviewScreen(App[Decision]):
             yield f"Commit message (m edits it): {subject}", "dim"
             yield from ((f"  {line}", "dim") for line in body if line and task.state.commit_message)
         yield "", ""
-        rejected = sum(len(file.rejected) for file in files)
+        rejected = self._choices.selection.rejected_parts
         yield count(len(files), "file") + f", {count(rejected, 'part')} rejected" * bool(rejected), "bold"
 
 

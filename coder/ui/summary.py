@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from coder.journal.state import State
+from coder.proposal.objects import Entry
 from coder.task import Task
 from coder.ui.console import output
 from coder.ui.evidence import evidence
@@ -65,6 +66,10 @@ def uncommitted_work(task: Task) -> Iterator[Line]:
         yield one_line(f"Your uncommitted work goes in a commit of its own, before the fix: {', '.join(own)}"), "yellow"
 
 
+def change_letter(old: Entry | None, new: Entry | None) -> str:
+    return "M" if old and new else "A" if new else "D"
+
+
 def host_flag(path: str) -> str:
     return f"  ! {kind}: runs on your machine or in CI" if (kind := runs_on_host(path)) else ""
 
@@ -72,7 +77,7 @@ def host_flag(path: str) -> str:
 def progress(task: Task) -> Iterator[Line]:
     state = task.state
     done = f"{count(state.tool_calls, 'tool call')}, {count(len(task.files()), 'file')} changed"
-    if last := state.last_command:
+    if (last := state.last_command) and not last.outcome.not_run:
         done += f"; the last command, `{one_line(last.label, 80)}`, {'passed' if last.outcome.ok else 'failed'}"
     yield f"Done: {done}.", ""
     remains = [f"{count(len(state.pending), 'call')} that the model has asked for"] if state.pending else []
@@ -87,7 +92,7 @@ def files(task: Task, every_file: bool) -> Iterator[Line]:
     shown = [change for n, change in enumerate(changes) if every_file or n < LISTED_FILES or runs_on_host(change.path)]
     for path, old, new in shown:
         flag = host_flag(path)
-        yield f"  {'M' if old and new else 'A' if new else 'D'} {one_line(path)}{flag}", "yellow" if flag else ""
+        yield f"  {change_letter(old, new)} {one_line(path)}{flag}", "yellow" if flag else ""
     if len(changes) > len(shown):
         yield f"  and {len(changes) - len(shown)} more", ""
 

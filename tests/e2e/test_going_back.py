@@ -36,6 +36,7 @@ def test_rewind_forks_from_a_checkpoint_with_shell_changes_undone(project, model
     listing = project.coder("rewind").stdout.splitlines()
     project.coder("rewind", "--to", "3", expect=2)
     project.coder("rewind", "--to", "1")
+    assert "last command" not in project.coder("review").stdout  # the fork skipped it
     forked = project.json("resume", "-m", "Keep the tests")
 
     assert ["calc.py" in listing[1], "made.txt" in listing[2]] == [True, True]
@@ -55,6 +56,7 @@ def test_replay_needs_no_model_and_skips_what_was_refused(project, model):
     project.coder("resume", "--answer", "yes", expect=3)
     assert project.json("resume", "--answer", "all")["files"] == ["calc.py", "yes.txt"]
 
+    assert "no.txt  -> not allowed, so its changes were undone" in project.coder("log").stdout
     assert "same tree" in project.coder("replay", CODER_MODEL="", CODER_BASE_URL="").stdout
 
 

@@ -98,13 +98,15 @@ def test_a_comment_names_its_line_and_the_model_hears_what_was_rejected(project,
     project.fix()
 
     screen = open_review(project)
-    screen.press("j gnjjjcUse sun\x7fm [bold]", "(about calc.py, line 2)", "Use sum [bold]")
+    screen.press("j gnjjjcUse sun\x7fm ", "(about calc.py, line 2)", "Use sum")
+    screen.press("\x1b[200~[bold]\r  pasted\x1b[201~", "Use sum [bold] pasted")
     screen.press("\r", OPEN, "1 part rejected", "2 steps")
     screen.close_with("q")
 
     told = [message["content"] for message in model.requests[-1]["messages"][-2:]]
     assert "junk.txt: rejected" in told[0]
-    assert told[1] == "About calc.py, line 2: Use sum [bold]"
+    assert told[1] == "About calc.py, line 2: Use sum [bold] pasted"
+    assert f"For the agent: {told[1]}" in screen.raw
 
 
 @pytest.mark.slow
