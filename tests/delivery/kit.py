@@ -1,3 +1,4 @@
+import hashlib
 import os
 import shutil
 
@@ -23,6 +24,13 @@ def clone(repo, folder):
     shutil.rmtree(other.root)
     repo.git("clone", "-q", "--no-local", "-c", "user.name=T", "-c", "user.email=t@example.com", ".", str(other.root))
     return other
+
+
+def in_lfs(content):
+    """Its pointer, and its place in a repository's LFS store."""
+    oid = hashlib.sha256(content.encode()).hexdigest()
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {len(content)}\n"
+    return pointer, f".git/lfs/objects/{oid[:2]}/{oid[2:4]}/{oid}"
 
 
 def apply(task):

@@ -10,7 +10,7 @@ from coder.journal.events import Reworded
 from coder.journal.store import Journal
 from coder.task import Task
 from sandbox.guest.layout import EXECUTABLE, LINK
-from tests.delivery.kit import FILES, apply, repository, text, working_files
+from tests.delivery.kit import FILES, apply, in_lfs, repository, text, working_files
 from tests.support.stored import as_user, propose
 
 
@@ -86,8 +86,10 @@ def test_line_endings_are_those_of_a_checkout(repo, how):
 
 
 def test_lfs_files_come_out_as_content(repo):
-    repo.git("lfs", "install", "--local")
-    repo.commit({".gitattributes": "*.bin filter=lfs -text\n", "data.bin": "old"})
+    pointer, place = in_lfs("old")
+    repo.commit({".gitattributes": "*.bin filter=lfs -text\n", "data.bin": pointer})
+    repo.save({"data.bin": "old", place: "old"})
+    repo.git("config", "filter.lfs.smudge", "git-lfs smudge -- %f")  # coder never runs it
     apply(propose(repo, {"data.bin": "new", "more.bin": "more"}))
     assert {"data.bin": "new", "more.bin": "more"}.items() <= working_files(repo).items()
 

@@ -11,7 +11,7 @@ from coder.rebase import rebase
 from coder.rewind import fork
 from coder.transfer import export_task, import_task
 from sandbox.guest.layout import LINK
-from tests.delivery.kit import clone, rewrite_and_prune, text, working_files
+from tests.delivery.kit import clone, in_lfs, rewrite_and_prune, text
 from tests.support.stored import as_user, propose
 
 
@@ -27,7 +27,6 @@ def carry(task, other, change=lambda document: None):
 def test_a_task_keeps_its_id_digest_evidence_and_lfs_content(repo, tmp_path):
     repo.commit({".gitattributes": "*.bin filter=lfs -text\n"})
     other, file = clone(repo, tmp_path), tmp_path / "task"
-    other.git("lfs", "install", "--local")
     task = propose(repo, {"a.txt": text(l1="task"), "old.txt": None, "data.bin": "large", "caf\udce9": "x"})
     repo.coder("approve", "--digest", task.digest)
     repo.coder("export", "-o", str(file))
@@ -39,7 +38,8 @@ def test_a_task_keeps_its_id_digest_evidence_and_lfs_content(repo, tmp_path):
     other.coder("approve", task.id, "--digest", task.digest)
     other.git("merge", "-q", "--ff-only", "coder/ISSUE-317")
     assert other.git("rev-parse", "HEAD^{tree}") == task.state.tree
-    assert working_files(other)["data.bin"] == "large"
+    pointer, place = in_lfs("large")
+    assert [(other.root / name).read_text() for name in ("data.bin", place)] == [pointer, "large"]
 
 
 def test_uncommitted_work_in_the_base_is_shown_as_part_of_the_change(repo, tmp_path):
