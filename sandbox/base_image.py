@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import docker
 from docker.credentials.errors import StoreError
@@ -18,6 +19,7 @@ from sandbox.errors import SandboxError
 
 DEFAULT_SOURCE = "debian:bookworm-slim"
 PACKAGES = ("bash", "ca-certificates", "curl", "git", "make", "passwd", "procps", "python3", "python3-venv", "ripgrep")
+PULL_AGAIN_SECONDS = 24 * 3600
 
 _SCRIPTS = Path(__file__).parent / "scripts"
 _FROM_ARCHIVE, _FROM_SEED, _FINISH = (
@@ -34,20 +36,44 @@ _PROGRESS_MARK = "==> "
 _ENGINE_FAILURES = (DockerException, StoreError, OSError)
 
 
-def ensure_base_image(api: docker.APIClient, source: str | None, progress: Callable[[str], None]) -> str:
+class FailedPulls(NamedTuple):
+    """A blocked pull can take a minute, so one that something stands in for is not repeated at every start."""
+
+    folder: Path
+
+    def add(self, reference: str) -> None:
+        self._note(reference).touch()
+
+    def is_recent(self, reference: str) -> bool:
+        note = self._note(reference)
+        return note.exists() and time.time() - note.stat().st_mtime < PULL_AGAIN_SECONDS
+
+    def _note(self, reference: str) -> Path:
+        return self.folder / f"failed-pull-{hashlib.sha256(reference.encode()).hexdigest()[:24]}"
+
+
+def ensure_base_image(
+    api: docker.APIClient, source: str | None, progress: Callable[[str], None], failed: FailedPulls | None = None
+) -> str:
     """Return the base image's id, building it first if need be. The caller holds a lock.
 
     `source` replaces the official Debian image. If it cannot be pulled, a Debian-family host builds from its own
-    packages. That image takes the default tag, so a mirror that failed is tried again next time.
+    packages. That image takes the default tag, so a mirror that failed is tried again once `failed` has forgotten it.
     """
     source = source or DEFAULT_SOURCE
     if image := _find(api, base_tag(source)):
         return image
     if not _find(api, source):
+        if failed and failed.is_recent(source) and (image := _find(api, base_tag())):
+            progress(f"Using the default base image, as {source} could not be pulled. `docker pull` it to try again.")
+            return image
         try:
             pull(api, source, progress)
         except SandboxError as failure:
-            return _without_registry(api, failure, progress)
+            image = _without_registry(api, failure, progress)
+            if failed:
+                failed.add(source)
+            return image
     return _build(api, source, _FROM_ARCHIVE, base_tag(source), progress)
 
 

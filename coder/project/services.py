@@ -1,6 +1,5 @@
 """The companion containers that a policy asks for."""
 
-import time
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from docker.errors import NotFound
 
 from coder.errors import CoderError, UsageError
-from coder.home import replace_file, state_folder
+from coder.home import state_folder
 from coder.project.environment import LOG_LINES
 from coder.project.project import POLICY_FILE
 from coder.project.proxy_settings import proxy_settings
@@ -17,8 +16,7 @@ from coder.project.site import Site
 from coder.proposal.objects import EMPTY_TREE
 from policies.schema import Service
 from policies.stand_ins import StandIn, stand_in_for
-from sandbox.base_image import pull
-from sandbox.cache import cache_key
+from sandbox.base_image import FailedPulls, pull
 from sandbox.containers import Confinement
 from sandbox.engine import engine_errors
 from sandbox.environment import Recipe, SetupFailed
@@ -27,7 +25,6 @@ from sandbox.guest.layout import HOME, USER_ID
 from sandbox.services import Companion, ServiceFailed, start_companion
 from sandbox.session import Sandbox
 
-PULL_AGAIN_SECONDS = 24 * 3600
 # A setting that the service's failure points at, and the lines to look at for it.
 SUSPECTS = {"command": "`command` or `env`", "port": "`port` or `timeout`", "ready": "`ready` or `timeout`"}
 
@@ -84,11 +81,11 @@ class Services:
         return None
 
     def _find_or_pull(self, name: str, image: str) -> dict[str, Any] | None:
-        """None when its stand-in must do. A failed pull is remembered, since a blocked one can take a minute."""
+        """None when its stand-in must do."""
         if found := self._inspect(image):
             return found
-        stand_in, failed = stand_in_for(image), state_folder("pulls") / cache_key(image)
-        if not (stand_in and failed.exists() and time.time() - failed.stat().st_mtime < PULL_AGAIN_SECONDS):
+        stand_in, failed = stand_in_for(image), FailedPulls(state_folder("locks"))
+        if not (stand_in and failed.is_recent(image)):
             try:
                 pull(self._site.api, image, self._site.progress)
                 return dict(self._site.api.inspect_image(image))
@@ -98,7 +95,7 @@ class Services:
                         name, "", str(error), "`image`, or replace it with `setup` and `command`,"
                     ) from error
                 self._site.progress(str(error))
-                replace_file(failed, image)
+                failed.add(image)
         self._site.progress(
             f"The service {name} is {stand_in.title}, whose version may differ, because {image} could not be pulled. "
             f"`docker pull {image}` tries again."

@@ -2,6 +2,7 @@ import gzip
 import hashlib
 import io
 import json
+import os
 import tarfile
 import threading
 import time
@@ -18,7 +19,7 @@ from docker.errors import NotFound
 
 from sandbox import base_image as recipe
 from sandbox import bootstrap
-from sandbox.base_image import base_tag, ensure_base_image, pull
+from sandbox.base_image import FailedPulls, base_tag, ensure_base_image, pull
 from sandbox.bootstrap import Index, apt_settings
 from sandbox.errors import SandboxError
 from tests.support.images import base_image, busybox_image, run_in, unreachable_source
@@ -121,11 +122,20 @@ def test_a_cached_image_costs_one_call(api):
 
 
 @debian_host_only
-def test_a_failed_mirror_is_reported_and_not_remembered(api):
-    image, lines = base_image(api), []
+def test_a_failed_mirror_is_reported_and_tried_again_only_after_a_day(api, tmp_path):
+    image = base_image(api)
+
+    def pulls(source):
+        lines = []
+        assert ensure_base_image(api, source, lines.append, FailedPulls(tmp_path)) == image
+        assert any(source in line for line in lines)
+        return any(line.startswith(f"Could not pull {source}") for line in lines)
+
     with unreachable_source() as source:
-        assert ensure_base_image(api, source, lines.append) == image
-    assert any(line.startswith(f"Could not pull {source}") for line in lines)
+        assert pulls(source)
+        assert not pulls(source)
+        os.utime(*tmp_path.iterdir(), (0, 0))
+        assert pulls(source)
     assert api.images(base_tag(source)) == []
 
 
