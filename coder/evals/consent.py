@@ -11,10 +11,10 @@ from coder.ui.text import count, has_terminal, one_line, warn
 
 
 def failure(error: Exception) -> str:
-    """The message of a failure that spoils one case. A bug in coder is raised again."""
+    """The message of a failure that spoils one case, in one line. A bug in coder is raised again."""
     if not (explained := explain(error)):
         raise error
-    return explained[0]
+    return " ".join(explained[0].split())
 
 
 def obtain_consent(cases: Sequence[Case], yes: bool) -> dict[str, str]:

@@ -66,6 +66,8 @@ def case_from_task(task: Task, folder: Path, name: str | None, command: str | No
 
 def fix_commits(project: Project, folder: Path, depth: int, command: str | None) -> Iterator[Case]:
     checkout = project.checkout
+    if not checkout.resolve("HEAD"):
+        raise UsageError("This repository has no commit yet. Try the bundled cases with `coder eval run starter`.")
     if not (command := command or " && ".join(f"({check})" for check in project.policy.checks.commands or ())):
         raise UsageError("This project has no test command. Give one with --check.")
     log = checkout.git.log("-z", "--no-merges", f"--max-count={depth}", "--format=%H %P%n%B", "HEAD", "--")

@@ -72,7 +72,7 @@ def run_file(name: str) -> Path:
 
 
 def read_run(name: str) -> Run:
-    path = Path(name) if name.lower().endswith(".json") else run_file(name)
+    path = Path(name) if "/" in name or name.lower().endswith(".json") else run_file(name)
     if not path.is_file():
         known = ", ".join(sorted(file.parent.name for file in state_folder("evals").glob("*/run.json")))
         instead = f"one of this machine's runs: {known}" if known else "make one with `coder eval run --name NAME`"

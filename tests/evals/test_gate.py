@@ -62,6 +62,7 @@ def test_an_outage_is_no_miss_and_a_resume_does_only_what_is_left(project, model
     model.script([edit("prices.py", "price + price", "price - price"), finish()], Raw(b"{}", 401))
     first = project.json("eval", "run", *only, expect=1)
     assert (first["resolved"], first["graded"], first["errors"]) == (1, 1, 1)
+    assert "{} Check the API key" in first["cases"]["vague-report"]["reason"]
     model.script(call("ask", question="What is wrong?"))
     assert project.json("eval", "run", *only)["resolved"] == 2
     assert len(model.requests) == 3
@@ -110,6 +111,8 @@ def test_a_commit_whose_tests_prove_nothing_is_dropped(project):
     fix_commit(project, {"calc.py": FILES["calc.py"], "tests/test_calc.py": WITH_TEST})
     shown = project.coder("eval", "mine", "--check", TESTS, "--yes").stdout
     assert "pass without a fix" in shown and "own solution" in shown and "Kept 0 of 2" in shown
+    project.git("switch", "--orphan", "empty")
+    assert "no commit yet" in project.coder("eval", "mine", "--check", TESTS, expect=2).stderr
 
 
 def test_swe_bench_instances_give_predictions(project, model):

@@ -9,7 +9,7 @@ from coder.errors import CoderError, UsageError
 from coder.evals.case import Case, Sdist, Start, load_cases, read_case, write_case
 from coder.evals.clone import private_clone
 from coder.evals.comparing import pair_up, verdict
-from coder.evals.results import Result, Run, wilson
+from coder.evals.results import Result, Run, read_run, wilson
 from coder.evals.sdist import sdist_files
 from coder.evals.showing import write_comparison
 
@@ -43,6 +43,11 @@ def test_wilson_interval():
 )
 def test_the_gate_passes_only_what_it_has_seen(before, after, code):
     assert verdict(pair_up(before, after))[1] == code
+
+
+def test_a_run_is_read_from_a_file_of_any_name(tmp_path):
+    (file := tmp_path / "baseline").write_text(run_of("resolved").model_dump_json())
+    assert read_run(str(file)) == run_of("resolved")
 
 
 def test_the_page_draws_no_unknown_cost_and_keeps_text_as_text(tmp_path):
