@@ -15,6 +15,7 @@ from sandbox.stream import ENGINE_PREFIX, STDOUT, Stream, TunnelHandler
 
 HEARTBEAT_SECONDS = SILENCE_SECONDS / 6
 STDIN = b"\0"
+STDERR = 2
 
 
 class PodStream(Stream):
@@ -48,7 +49,7 @@ def output_of(session: WebSocket) -> str:
         while data := session.recv_data()[1]:
             if data[0] == STDOUT:
                 output += data[1:]
-            elif data[0] > 2:  # its exit status, or the session's end
+            elif data[0] > STDERR:  # its exit status, or the session's end
                 break
     return output.decode(errors="replace").strip()
 

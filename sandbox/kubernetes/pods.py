@@ -1,7 +1,7 @@
 """What coder asks a cluster to run. Every pod meets the restricted security profile."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from sandbox.containers import PYCACHE, Confinement
@@ -18,6 +18,7 @@ DRAFT_FOLDER = "workspace"  # a volume's own root belongs to root, and git refus
 RELAYED_GUEST = [*GUEST_COMMAND, "relayed"]
 SMALL = Confinement(memory=128 << 20, cpus=1)
 REQUESTED_MILLICPUS = 100
+SMALL_REQUESTED_MILLICPUS = 10
 REQUESTED_MEMORY = 256 << 20
 
 
@@ -31,7 +32,7 @@ def program(name: str, *arguments: str) -> list[str]:
 class Pods:
     image: str
     runtime_class: str | None = None
-    pull_secrets: Sequence[str] = field(default=())
+    pull_secrets: Sequence[str] = ()
 
     def sandbox(self, limits: Confinement, read_only: Sequence[str], *, has_home: bool, has_delta: bool) -> Manifest:
         """The relay has a container to itself, where no command can see or signal it."""
@@ -79,7 +80,7 @@ class Pods:
                 "limits": {"memory": str(limits.memory), "cpu": f"{millicpus}m"},
                 "requests": {
                     "memory": str(min(limits.memory, REQUESTED_MEMORY)),
-                    "cpu": f"{10 if limits is SMALL else min(millicpus, REQUESTED_MILLICPUS)}m",
+                    "cpu": f"{SMALL_REQUESTED_MILLICPUS if limits is SMALL else min(millicpus, REQUESTED_MILLICPUS)}m",
                 },
             },
             "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
