@@ -19,6 +19,8 @@ CACHE = Path(os.environ.get("CODER_BENCH_CACHE") or platformdirs.user_cache_path
 CODER_VENV = CACHE / "coder"
 CODER = CODER_VENV / "bin/coder"
 DJANGO = "5.2"
+PLAIN_REPORT = "Run the steps."
+CODE_REPORT = "`Truncator.chars()` in django/utils/text.py cuts a combining character off the letter before it."
 # All that a measured program gets of the caller's environment, so PYTHONDONTWRITEBYTECODE does not reach it.
 INHERITED = ("PATH", "LANG", "DOCKER_", "SSL_", "PIP_", "UV_", "CODER_BASE_IMAGE")
 PLAIN_GIT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
@@ -43,6 +45,7 @@ def scratch_folder() -> Iterator[Path]:
     """An empty folder. One benchmark at a time has it, and the cache with it."""
     CACHE.mkdir(parents=True, exist_ok=True)
     folder = CACHE / "scratch"
+    progress(f"Using {CACHE}, as soon as no other benchmark does")
     with FileLock(CACHE / "lock"):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()

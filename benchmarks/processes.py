@@ -46,7 +46,6 @@ def timed(
     command: Sequence[str | Path],
     folder: Path,
     env: dict[str, str],
-    codes: Sequence[int] = (0,),
     wait: Callable[[subprocess.Popen], object] = subprocess.Popen.wait,
 ) -> Ended:
     # Files, since a pipe would stay open for as long as a detached child lives.
@@ -61,7 +60,7 @@ def timed(
         signal.alarm(0)
         output.seek(0)
         errors.seek(0)
-        if process.returncode not in codes:
+        if process.returncode:
             said = output.read()[-2000:] + errors.read()[-2000:]
             raise SystemExit(f"`{' '.join(map(str, command))}` exited with {process.returncode}:\n{said}")
         return Ended(launched, exited, output.read())

@@ -4,6 +4,7 @@ Needs Linux, Docker and bubblewrap. Installs are kept in the user's cache folder
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
@@ -27,6 +28,11 @@ from tests.support.images import base_image
 ONLY_LOOPBACK = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
 
 
+def without_engine_mounts(data_root: str) -> list[str]:
+    """Codex's sandbox remounts all that it sees, so other containers would slow it, or fail it as they end."""
+    return [word for folder in (data_root, "/run/docker") if os.path.isdir(folder) for word in ("--tmpfs", folder)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.peers", description=__doc__)
     parser.add_argument("--rounds", type=int, choices=range(1, 100), default=5, metavar="N", help="default: 5")
@@ -36,14 +42,16 @@ def main() -> None:
     with scratch_folder() as scratch:
         install_peers()
         install_coder()
-        repository, image = django_repository(), base_image(engine.connect())
+        api = engine.connect()
+        repository, image = django_repository(), base_image(api)
         progress("Setting up coder's environment")
         policy = scratch / NO_CHECKS
         policy.write_text("[checks]\ncommands = []\n")
         for arguments in (["trust", "--yes"], ["run", "--", "true"], ["run", "--policy", policy, "--", "true"]):
             timed([CODER, *arguments], repository, coder_environment(scratch / "coder"))
         measuring = [sys.executable, "-m", "benchmarks.peers.rounds", scratch, image, str(rounds)]
-        sys.exit(subprocess.run([*ONLY_LOOPBACK, *measuring], cwd=CHECKOUT).returncode)
+        apart = [*ONLY_LOOPBACK, *without_engine_mounts(api.info()["DockerRootDir"])]
+        sys.exit(subprocess.run([*apart, *measuring], cwd=CHECKOUT).returncode)
 
 
 if __name__ == "__main__":

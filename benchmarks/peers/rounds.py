@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.cache import django_repository, git, progress
+from benchmarks.cache import CODE_REPORT, PLAIN_REPORT, django_repository, git, progress
 from benchmarks.instant_model import Exchange, InstantModel, Step, step_seconds
 from benchmarks.peers import agents
 from benchmarks.peers.agents import Agent
@@ -19,8 +19,6 @@ from benchmarks.processes import Ended, adopt_orphans, timed, wait_for_orphans
 from tests.support.model_server import edit, finish
 
 STEPS = 30
-PLAIN_TASK = "Run the steps."
-CODE_TASK = "`Truncator.chars()` in django/utils/text.py cuts a combining character off the letter before it."
 EDIT = edit("django/utils/text.py", "def capfirst(x):", "def capfirst(x):  # the rest keeps its case")
 TEST_COMMAND = "python tests/runtests.py --parallel 1 utils_tests.test_text"
 NO_CHECKS = "no-checks.toml"
@@ -41,13 +39,13 @@ class Runs:
         return {"rss": peak.rss, "pss": peak.pss}
 
     def search(self, coder: Agent) -> dict[str, float]:
-        ended, [first] = self._play(coder, coder.command(CODE_TASK), [finish()])
+        ended, [first] = self._play(coder, coder.command(CODE_REPORT), [finish()])
         if b"def chars(" not in first.request:
             raise SystemExit("coder's first message lacks the code that the report names.")
         return {"search": first.received - ended.launched}
 
     def verification(self, coder: Agent) -> dict[str, float]:
-        command = [*coder.command(PLAIN_TASK), "--policy", self._scratch / NO_CHECKS]
+        command = [*coder.command(PLAIN_REPORT), "--policy", self._scratch / NO_CHECKS]
         ended, exchanges = self._play(coder, command, [EDIT, finish(TEST_COMMAND)])
         if not json.loads(ended.output)["verified"]:
             raise SystemExit(f"coder did not verify the edit: {ended.output}")
@@ -56,7 +54,7 @@ class Runs:
     def _echoes(self, agent: Agent, wait: Callable = subprocess.Popen.wait) -> tuple[Ended, list[Exchange]]:
         # The quotes keep the output out of the command's own text, which an error might repeat.
         steps = [*(agent.shell(f"echo step'-'{number}-ran") for number in range(STEPS)), agent.last_step]
-        ended, exchanges = self._play(agent, agent.command(PLAIN_TASK), steps, wait)
+        ended, exchanges = self._play(agent, agent.command(PLAIN_REPORT), steps, wait)
         for number, exchange in enumerate(exchanges[1:]):
             if f"step-{number}-ran" not in exchange.result:
                 raise SystemExit(f"{agent.name} did not run echo {number}. It sent: {exchange.result}")
