@@ -15,7 +15,7 @@ import docker
 from docker.errors import APIError, NotFound
 
 from sandbox import repository
-from sandbox.base_image import ensure_base_image, pull
+from sandbox.base_image import FailedPulls, ensure_base_image, pull
 from sandbox.build_context import Build
 from sandbox.cache import CachedVolume, Facts, VolumeCache, cache_key
 from sandbox.containers import PYCACHE, Confinement, create_guest, start_guest, upload, volume_mount
@@ -100,7 +100,7 @@ class Environments:
 
     def base_image(self) -> str:
         with self._cache.building("base"):
-            return ensure_base_image(self._api, self._mirror, self._progress)
+            return ensure_base_image(self._api, self._mirror, self._progress, FailedPulls(self._cache.locks))
 
     def runtime(self, base_image: str) -> str:
         sources = resources.files("sandbox.guest").iterdir()

@@ -22,6 +22,8 @@ def offer_install(consultation: Consultation, workbench: Workbench, draft: Draft
         return
     names = ", ".join(additions.names)
     reason = f"Set-up would run again, with its network: {'; '.join(additions.commands)}"
+    if additions.dockerfile:
+        reason += f". Before that, {additions.dockerfile} is built again, on the Docker engine's own network."
     answer = consultation.ask(Asked(topic="install", subject=names, reason=reason, tree=tree))
     if answer.choice == "no":
         task.record(Installed(tree=tree, ok=False, note=refusal(f"Not installed: {names}.", answer)))

@@ -14,6 +14,7 @@ class Additions:
     names: tuple[str, ...]  # the requirements that are new or changed
     manifests: tuple[str, ...]  # the paths that changed, removed ones too
     commands: tuple[str, ...]  # what set-up would run
+    dockerfile: str | None  # what it would build first
 
 
 def is_manifest(path: str) -> bool:
@@ -39,4 +40,5 @@ def added_dependencies(view: View, policy: Policy, old_tree: str, new_tree: str)
         return None  # a manifest in the middle of an edit
     known = set(old.requirements)
     names = tuple(name for name in plan.requirements if name not in known)
-    return Additions(names, manifests, plan.commands) if names and plan.commands else None
+    dockerfile = plan.build.path if plan.build else None
+    return Additions(names, manifests, plan.commands, dockerfile) if names and plan.commands else None
