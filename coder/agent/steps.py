@@ -36,7 +36,8 @@ class Steps:
         if opened.purpose != "work":
             if last.role == "assistant":
                 return self._conclude(last.text)
-            if changed or len(conversation.replies) > EXPLORING_STEPS:
+            steps_with_tools = EXPLORING_STEPS if opened.tools else 0
+            if changed or len(conversation.replies) > steps_with_tools:
                 return self._conclude("")
             if len(conversation.replies) == EXPLORING_STEPS and last.role == "tool":
                 return [Told(by="nudge", text=prompts.ANSWER_NOW)]

@@ -101,6 +101,24 @@ def test_compaction_summarises_finished_work_and_keeps_the_rest_verbatim(project
     assert f"page {number} line" not in json.dumps(summary)
 
 
+@pytest.mark.slow
+def test_a_summariser_that_calls_a_tool_is_asked_only_once(project, model):
+    project.commit(PAGES)
+    project.settings('[models."compatible:scripted"]\nwindow = 22000\n')
+    steps = list(pages(9))
+
+    def reply(request):
+        if not request.get("tools"):
+            steps.clear()
+            return FIX
+        return steps.pop(0) if steps else finish()
+
+    model.script(*[reply] * 20)
+
+    assert project.fix()["status"] == "no_change"
+    assert [bool(request.get("tools")) for request in model.requests].count(False) == 1
+
+
 def test_with_room_and_no_saving_nothing_is_compacted_and_the_preamble_is_small_and_stable(project, model):
     project.commit(PAGES)
     model.script(*pages(9), finish(), finish())
