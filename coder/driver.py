@@ -47,8 +47,6 @@ from coder.ui.text import can_review, has_terminal, warn
 from policies.paths import PathRules
 from policies.schema import Policy
 
-EXIT_PRECEDENCE = (2, 1, 3, 4, 0)
-
 
 @dataclass(frozen=True)
 class Request:
@@ -89,19 +87,6 @@ def open_workbench(
     files = View.of(task.checkout, task.store, state.base.tree, policy.paths)
     site = Site(task.checkout, files, policy, settings, progress, credentials=credentials)
     return Workbench(site, state.base, state.setup_tree, task.id)
-
-
-def batch_exit_code(driver: "Driver", project: Project, issues: list[Issue], request: Request) -> int:
-    codes = []
-    try:
-        for issue in issues:
-            codes.append(driver.attempt(project, issue, request))
-            if driver.interrupted:
-                break
-    except KeyboardInterrupt:
-        warn("\nStopped before the task began.")
-        codes.append(STOPPED)
-    return min(codes, key=EXIT_PRECEDENCE.index)
 
 
 class Driver:
@@ -152,10 +137,13 @@ class Driver:
         return ask if has_terminal() else None
 
     def attempt(self, project: Project, issue: Issue, request: Request) -> int:
-        """An issue that fails before its task exists still gets its line, and the batch goes on."""
+        """Returns the exit code. An issue that fails before its task exists still gets its line."""
         task_id = new_task_id()
         try:
             return self.fix(task_id, project, issue, request).exit_code
+        except KeyboardInterrupt:
+            warn("\nStopped before the task began.")
+            return STOPPED
         except Exception as error:
             if not (explained := explain(error)) or explained[1] == UsageError.exit_code:
                 raise

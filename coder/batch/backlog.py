@@ -7,7 +7,7 @@ from functools import partial
 from coder.agent.share import Pool
 from coder.batch.running import Batch
 from coder.batch.worker import Order
-from coder.driver import EXIT_PRECEDENCE, Driver, Request
+from coder.driver import Driver, Request
 from coder.errors import explain
 from coder.issues.issue import Issue
 from coder.journal.store import Journal
@@ -16,6 +16,8 @@ from coder.project.project import Project
 from coder.rebase import overlap, rebase
 from coder.task import Task, new_task_id
 from coder.ui.text import can_review, has_terminal, say, warn
+
+EXIT_PRECEDENCE = (2, 1, 3, 4, 0)
 
 
 def work_through(

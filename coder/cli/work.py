@@ -44,7 +44,7 @@ def given(**flags: float | None) -> dict[str, float]:
 def fix(
     references: Annotated[
         list[str] | None,
-        Argument(metavar="[REF]...", help="ISSUE-317, 317, ENG-42, an issue's or pull request's URL, a file, or -."),
+        Argument(metavar="REF", help="ISSUE-317, 317, ENG-42, an issue's or pull request's URL, a file, or -."),
     ] = None,
     message: Annotated[str | None, Option("-m", "--message", metavar="TEXT", help="The report itself.")] = None,
     labels: Labels = None,
@@ -73,7 +73,7 @@ def fix(
     start_manager_early()
 
     from coder.agent.share import Pool
-    from coder.driver import Driver, Request, batch_exit_code
+    from coder.driver import Driver, Request
     from coder.issues.resolve import read_issues
     from coder.project.project import Project
     from coder.proposal.checkout import Checkout
@@ -95,7 +95,7 @@ def fix(
         from coder.batch.backlog import work_through
 
         raise Exit(work_through(driver, project, issues, request, pool, jobs))
-    raise Exit(batch_exit_code(driver, project, issues, request))
+    raise Exit(driver.attempt(project, issues[0], request))
 
 
 def resume(

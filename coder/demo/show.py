@@ -10,7 +10,7 @@ from pathlib import Path
 import git
 
 from coder.demo.recording import playing
-from coder.driver import Driver, Request, batch_exit_code
+from coder.driver import Driver, Request
 from coder.home import state_folder
 from coder.issues.local import find_issue
 from coder.models.providers import is_configured
@@ -54,4 +54,4 @@ def run_demo(recorded: bool) -> int:
         else:
             say(f"Model: yours, {settings.model or 'chosen by your API key'}. With --recorded the demo costs nothing.")
         issue = find_issue("ISSUE-317", root)
-        return batch_exit_code(Driver(settings, json=False), project, [issue], Request(unattended=not has_terminal()))
+        return Driver(settings, json=False).attempt(project, issue, Request(unattended=not has_terminal()))
