@@ -30,6 +30,7 @@ _GLOBAL_OPTIONS = {
         "kubectl": ("", "-n --namespace --context --kubeconfig"),
     }.items()
 }
+_NO_OPTIONS: tuple[frozenset[str], frozenset[str]] = (frozenset(), frozenset())
 _HAS_SUBCOMMANDS = frozenset(_GLOBAL_OPTIONS) | {
     *("apt", "apt-get", "aws", "bazel", "brew", "bun", "bundle", "composer", "conda", "deno", "dotnet", "gcloud"),
     *("gem", "gh", "hatch", "helm", "just", "mix", "pdm", "pipx", "pre-commit", "rails", "rustup", "terraform"),
@@ -54,7 +55,7 @@ def trusted_name(path: str) -> str:
 
 
 def without_global_options(program: str, arguments: tuple[Word, ...]) -> tuple[Word, ...]:
-    flags, valued = _GLOBAL_OPTIONS.get(program, (frozenset(), frozenset()))
+    flags, valued = _GLOBAL_OPTIONS.get(program, _NO_OPTIONS)
     index = 0
     while index < len(arguments) and not arguments[index].many:
         word = arguments[index]
@@ -123,7 +124,7 @@ def _starts_with_operands(program: str, wanted: Sequence[str], arguments: Sequen
     """Follows every reading of the arguments: how many operands matched, and whether an option awaits its value."""
     if not wanted:
         return Match.YES
-    flags, valued = _GLOBAL_OPTIONS.get(program, (frozenset(), frozenset()))
+    flags, valued = _GLOBAL_OPTIONS.get(program, _NO_OPTIONS)
 
     def readings_after(word: Word, matched: int, awaits_value: Match) -> Iterator[tuple[int, Match, Match]]:
         if word.many:

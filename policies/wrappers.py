@@ -66,6 +66,7 @@ _XARGS = _Syntax(
 )
 _SUDO = _Syntax("-E -H -n -S -k", "-u -g --user --group")
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
+_PYTHON_OPTION = re.compile(r"-(?=.)[BEIOPSbdqsuv]*(?:([mWX])(.*))?")
 _STREAMS = re.compile(r"(?:^|/)(?:dev|proc|fd)/|(?:^|/)stdin$")
 
 
@@ -123,6 +124,8 @@ def _prefixed(name: str, arguments: Sequence[Word], stdin: Word | None) -> Launc
     if any(not word.known and (word.many or word.could_be_option()) for word in rest[: syntax.operands]):
         raise Unreadable(f"an argument of {name} is computed")
     rest = rest[syntax.operands :]
+    if name == "flock" and rest[:1] in ([Word("-c")], [Word("--command")]):
+        rest[:1] = [Word("sh"), Word("-c")]
     if name == "uv run" and rest and rest[0].known and rest[0].text.endswith(".py"):
         rest.insert(0, Word("python"))
     launch = _starting(rest, stdin, takes_assignments=name == "time")
@@ -264,15 +267,19 @@ def _mapfile(command: SimpleCommand) -> None:
 
 
 def _python(command: SimpleCommand) -> Launch | None:
-    words = command.words
-    for index, word in enumerate(words[1:], start=1):
-        if words[index : index + 2] == (Word("-m"), Word("pip")):
-            return Launch([SimpleCommand(words[index + 1 :])], only_reads=False)
-        if word == Word("-m"):
-            return _interpreting(words[index + 1 :])
-        if not re.fullmatch(r"-[BEIOSbqsuv]+", word.text):
-            return None if word.could_be_option() else _interpreting(words[index:])
-    return None
+    rest = list(reversed(command.words[1:]))
+    while rest and (option := _PYTHON_OPTION.fullmatch(rest[-1].text)):
+        word = rest.pop()
+        letter, attached = option.groups()
+        if letter and (attached or not word.known):
+            rest.append(word._replace(text=attached))
+        if letter == "m":
+            words = tuple(reversed(rest))
+            is_pip = words[:1] == (Word("pip"),)
+            return Launch([SimpleCommand(words)], only_reads=False) if is_pip else _interpreting(words)
+        if letter and rest:
+            rest.pop()
+    return None if rest and rest[-1].could_be_option() else _interpreting(rest[::-1])
 
 
 def _git(command: SimpleCommand) -> Launch | None:

@@ -37,6 +37,8 @@ def test_a_denied_command_is_seen_in_every_form() -> None:
         *("echo `echo \\`git push\\``", "echo `ls` `git push`", "f() { git push; }", "time (git push)"),
         *("uv run git push", "git bisect run git push", "git rebase -x 'git push' main", "fd -x git push"),
         *("git submodule foreach git push", "python -m twine upload", "curl x; git push", "$X; git push", "sudo ls"),
+        *("python -mtwine upload", "python -W ignore -Im twine upload", "flock lock -c 'git push'"),
+        *("uv publish", "poetry publish --build", "pnpm -r publish", "yarn npm publish", "gem push a.gem"),
         "cat <<A <<B; git push\na\nA\nb\nB",
     ]
     assert misjudged(DEFAULT, "deny", commands) == {}
@@ -68,6 +70,7 @@ def test_what_cannot_be_told_asks_and_offers_no_grant() -> None:
         ("curl -s example.com | head", ("curl",)),
         ("pip3 install a && npm --prefix web ci", ("pip install", "npm ci")),
         ("python -m pip install a", ("pip install",)),
+        ("python -X utf8 -mpip install a", ("pip install",)),
         ("timeout 5 /usr/bin/wget x", ("wget",)),
         ("/opt/x/tool run", ("/opt/x/tool",)),
         ("'odd name' x", ("'odd name'",)),
