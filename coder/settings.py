@@ -4,19 +4,26 @@ import os
 import tomllib
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, IPvAnyAddress, PositiveInt, ValidationError
+from pydantic import BeforeValidator, Field, IPvAnyAddress, PositiveInt, ValidationError, model_validator
+from pydantic_core import ErrorDetails
 
 from coder.errors import UsageError
 from coder.frozen import Frozen
 from coder.home import replace_file, settings_file
+from policies.keys import describe_mistake, known_keys, lower_case, lower_keys, problem_in
 
 FROM_ENVIRONMENT = ("model", "flash_model", "base_url", "base_image", "draft", "engine")
 
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+AnyLetterCase = BeforeValidator(lower_case)
 
 
-class ModelFacts(Frozen):
+class SettingsTable(Frozen):
+    _any_letter_case = model_validator(mode="before")(lower_keys)
+
+
+class ModelFacts(SettingsTable):
     """Prices are US dollars a million tokens."""
 
     input: Amount | None = None
@@ -26,34 +33,34 @@ class ModelFacts(Frozen):
     window: PositiveInt | None = None
 
 
-class Routing(Frozen):
+class Routing(SettingsTable):
     """When the flash model hands a task over to the planner."""
 
-    start: Literal["flash", "planner"] = "flash"
+    start: Annotated[Literal["flash", "planner"], AnyLetterCase] = "flash"
     max_files: PositiveInt = 3
     max_lines: PositiveInt = 150
     max_errors: PositiveInt = 3
     risky: tuple[str, ...] = ("*migration*", "*auth*", "*security*", "*crypto*", "*permission*", "*payment*")
 
 
-class OutputCaps(Frozen):
+class OutputCaps(SettingsTable):
     """Tokens a reply, reasoning included."""
 
     planner: PositiveInt = 16_000
     flash: PositiveInt = 8_000
 
 
-class Settings(Frozen):
+class Settings(SettingsTable):
     model: str | None = None
     flash_model: str | None = None
     models: dict[str, ModelFacts] = {}  # by provider:name
-    routing: Routing = Field(default_factory=Routing)
-    max_output: OutputCaps = Field(default_factory=OutputCaps)
+    routing: Routing = Field(default_factory=Routing.model_construct)
+    max_output: OutputCaps = Field(default_factory=OutputCaps.model_construct)
     daily_usd: Amount | None = None
     base_url: str | None = None
     base_image: str | None = None
-    draft: Literal["overlay", "copy"] = "overlay"
-    engine: Literal["docker", "kubernetes"] = "docker"
+    draft: Annotated[Literal["overlay", "copy"], AnyLetterCase] = "overlay"
+    engine: Annotated[Literal["docker", "kubernetes"], AnyLetterCase] = "docker"
     confirm_writes: bool = True
     trace: bool = False
     hosts: dict[str, IPvAnyAddress] = {}
@@ -74,24 +81,28 @@ def _file_text() -> str:
 def load_settings() -> Settings:
     overrides = {key: value for key in FROM_ENVIRONMENT if (value := os.environ.get(f"CODER_{key.upper()}"))}
     try:
-        written = {key.lower(): value for key, value in tomllib.loads(_file_text()).items()}
+        written = {key: value for key, value in tomllib.loads(_file_text()).items() if key.lower() not in overrides}
         return Settings.model_validate(written | overrides)
     except ValidationError as error:
-        problem = error.errors()[0]
-        key = ".".join(map(str, problem["loc"]))
-        if problem["type"] == "extra_forbidden":
-            raise UsageError(
-                f"{settings_file()}: `{key}` is not a setting. The settings are {', '.join(Settings.model_fields)}."
-            ) from error
-        source = f"CODER_{key.upper()}" if key in overrides else f"{settings_file()}: {key}"
-        raise UsageError(f"{source}: {problem['msg']}. Correct it and run the command again.") from error
+        raise UsageError(_explain(error.errors()[0], overrides)) from error
     except (OSError, ValueError) as error:
         raise UsageError(f"{settings_file()} cannot be read as UTF-8 TOML: {error}. Correct or remove it.") from error
+
+
+def _explain(detail: ErrorDetails, overrides: dict[str, str]) -> str:
+    from policies.schema import CeilingTable
+
+    for key in overrides:
+        if detail["loc"] == (key,):
+            return f"CODER_{key.upper()}: {problem_in(detail)}. Correct or unset it."
+    known = [*known_keys(Settings), *known_keys(CeilingTable, ("ceiling",))]
+    # A value here may be a secret.
+    return f"{settings_file()}: {describe_mistake(detail, known, shows_value=False)}"
 
 
 def stop_confirming_writes() -> None:
     import tomlkit
 
     document = tomlkit.parse(_file_text())
-    document["confirm_writes"] = False
+    document[next((key for key in document if key.lower() == "confirm_writes"), "confirm_writes")] = False
     replace_file(settings_file(), document.as_string())

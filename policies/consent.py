@@ -3,10 +3,9 @@
 import json
 from collections.abc import Iterator
 
+from policies.limits import LIMITS, limit_of, show_limit
 from policies.schema import McpTable, Policy, PolicyFile, ServiceTable
 from policies.stand_ins import stand_in_for
-
-LIMITS = {"sandbox": ("memory", "cpus", "pids"), "budget": ("steps", "tool_calls", "tokens", "minutes", "usd")}
 
 
 def widenings(project: PolicyFile, preset: Policy, policy: Policy) -> tuple[str, ...]:
@@ -18,14 +17,6 @@ def widenings(project: PolicyFile, preset: Policy, policy: Policy) -> tuple[str,
 def service_settings(service: ServiceTable | McpTable) -> list[str]:
     settings = service.model_dump(exclude_defaults=True)
     return [f"{key} = {_quoted(value)}" for key, value in settings.items()]
-
-
-def show_limit(name: str, value: float) -> str:
-    if name == "memory":
-        for unit, size in (("g", 2**30), ("m", 2**20)):
-            if value % size == 0:
-                return f"{int(value) // size}{unit}"
-    return str(value).removesuffix(".0")
 
 
 def _quoted(value: object) -> str:
@@ -108,6 +99,6 @@ def _grants(project: PolicyFile) -> Iterator[str]:
 def _raised_limits(preset: Policy, policy: Policy) -> Iterator[str]:
     for table, names in LIMITS.items():
         for name in names:
-            usual, value = (getattr(getattr(source, table), name) for source in (preset, policy))
-            if usual is not None and value > usual:
+            usual, value = limit_of(preset, table, name), limit_of(policy, table, name)
+            if usual and value and value > usual:
                 yield f"{table}.{name}: {show_limit(name, value)} (raised from {show_limit(name, usual)})"

@@ -5,6 +5,7 @@ Going part by part tells what can still match beneath a folder, and keeps the ti
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 _ANY_DEPTH = "**"
@@ -33,6 +34,7 @@ class Glob(NamedTuple):
     parts: tuple[str, ...]  # A regular expression for each name, or _ANY_DEPTH.
 
 
+@lru_cache(maxsize=1024)
 def parse_glob(text: str, spell: Callable[[str], str] = str) -> Glob:
     """Raises ValueError for a pattern that git would silently never match."""
     if text.startswith("#"):

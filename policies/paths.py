@@ -111,10 +111,6 @@ class PathRules:
         """Whether a file is let in even if git ignores it. A hidden file never is."""
         return all(layer.include.match(path) for layer in self._layers) and not self.hidden(path)
 
-    def folder_may_include(self, folder: str) -> bool:
-        """False only if nothing beneath the folder is included."""
-        return all(layer.include.touches(folder) for layer in self._layers)
-
     def refusal(self, path: str) -> str | None:
         """Why a file may not be created, changed or deleted."""
         if pattern := self._hiding_pattern(path):

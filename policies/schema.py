@@ -9,8 +9,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from policies.gate import path_fault
 from policies.globs import parse_glob
 from policies.hosts import canonical_pattern, project_pattern, service_name
+from policies.keys import lower_case, lower_keys
 
 MIN_MEMORY = 16 * 2**20
+MAX_AMOUNT = 10**9
 MAX_ENTRIES = 2000
 MAX_SERVICES = 8
 
@@ -54,13 +56,19 @@ def _word_prefix(text: str) -> str:
     return shlex.join(words)
 
 
+def _image(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._:/@-]*", text):
+        raise ValueError('must name an image, such as "python:3.12-slim"')
+    return text
+
+
 def _variable_name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
         raise ValueError("is not a variable name; use letters, digits and _")
     return text
 
 
-def _service_name(text: str) -> str:
+def _companion_name(text: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,62}", text):
         raise ValueError("is not a service name; use letters, digits, - and _")
     return text
@@ -93,10 +101,6 @@ def _memory(value: object) -> object:
     return value
 
 
-def _lower_case(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def _rule_table(value: object) -> object:
     return {"prefix": value} if isinstance(value, str) else value
 
@@ -106,18 +110,18 @@ def _check_table(value: object) -> object:
 
 
 PresetName = Literal["default", "strict", "read-only"]
-_Preset = Annotated[PresetName, BeforeValidator(_lower_case)]
+_Preset = Annotated[PresetName, BeforeValidator(lower_case)]
 _Line = Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_one_line)]
 _Script = Annotated[str, Field(min_length=1), AfterValidator(_no_nul)]
 _Globs = Annotated[list[Annotated[_Line, AfterValidator(_glob)]], Field(max_length=MAX_ENTRIES)]
 _Hosts = Annotated[list[Annotated[_Line, AfterValidator(project_pattern)]], Field(max_length=MAX_ENTRIES)]
 _ServiceNames = Annotated[list[Annotated[_Line, AfterValidator(service_name)]], Field(max_length=16)]
-_Image = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:/@-]*$", max_length=500)]
+_Image = Annotated[str, Field(max_length=500), AfterValidator(_image)]
 _Text = Annotated[str, AfterValidator(_no_nul)]
 _Variables = dict[Annotated[str, AfterValidator(_variable_name)], _Text]
 _Words = Annotated[list[_Text], Field(min_length=1), BeforeValidator(_words, json_schema_input_type=str | list[str])]
 _Count = Annotated[int, Field(gt=0, lt=2**63)]
-_Amount = Annotated[float, Field(gt=0, le=10**9, allow_inf_nan=False)]
+_Amount = Annotated[float, Field(gt=0, le=MAX_AMOUNT, allow_inf_nan=False)]
 _Memory = Annotated[int, Field(lt=2**63), BeforeValidator(_memory, json_schema_input_type=str | int)]
 
 
@@ -125,6 +129,13 @@ class Table(BaseModel):
     """A table as people write it."""
 
     model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
+
+    _any_letter_case = model_validator(mode="before")(lower_keys)
+
+
+def _optional(table: type[Table], description: str | None = None) -> Any:
+    """A table that may be left out. Its defaults need no validation, so no validator is built for them."""
+    return Field(default_factory=table.model_construct, description=description or table.__doc__)
 
 
 class RuleTable(Table):
@@ -145,15 +156,17 @@ _Rules = Annotated[
 class LimitsTable(Table):
     """What one sandbox may use."""
 
-    memory: _Memory | None = Field(None, description='Memory limit, such as "512m" or "2g". Preset: "4g".')
-    cpus: Annotated[_Amount, Field(ge=0.01)] | None = Field(None, description="CPU limit. Preset: 2.")
-    pids: _Count | None = Field(None, description="Limit on processes and threads. Preset: 1024.")
+    memory: _Memory | None = Field(None, description='Memory limit, such as "512m" or "2g". Default: "4g".')
+    cpus: Annotated[_Amount, Field(ge=0.01)] | None = Field(None, description="CPU limit. Default: 2.")
+    pids: _Count | None = Field(None, description="Limit on processes and threads. Default: 1024.")
 
 
 class SandboxTable(LimitsTable):
     """The container that runs every tool."""
 
-    image: _Image | None = Field(None, description="The image to run in. Not together with dockerfile.")
+    image: _Image | None = Field(
+        None, description="The image to run in. Not together with dockerfile. Default: the base image."
+    )
     dockerfile: Annotated[_Line, AfterValidator(_repo_path)] | None = Field(
         None, description="A Dockerfile to build the image from, relative to the repository's root."
     )
@@ -165,21 +178,21 @@ class SandboxTable(LimitsTable):
 class SetupTable(Table):
     """Installing dependencies, before the agent starts."""
 
-    commands: list[_Script] | None = Field(None, description="Shell commands, in order. [] is none; absent detects.")
-    network: _Hosts | None = Field(None, description="The hosts that set-up may reach. Absent is any named host.")
+    commands: list[_Script] | None = Field(None, description="Shell commands, in order. [] is none. Default: detected.")
+    network: _Hosts | None = Field(None, description="The hosts that set-up may reach. Default: any named host.")
     services: _ServiceNames = Field([], description="The user's [credentials.NAME] services that set-up may use.")
 
 
 class ServiceTable(Table):
     """A companion container that the tests reach on localhost."""
 
-    image: _Image | None = Field(None, description="The image to run. Absent is the base image.")
+    image: _Image | None = Field(None, description="The image to run. Default: the base image.")
     setup: list[_Script] = Field([], description="Shell commands that install the service into the image, once.")
     command: _Words | None = Field(None, description="Replaces the image's CMD. Text is split into words; no shell.")
     user: _Line | None = Field(None, description="Replaces the image's USER.")
     env: _Variables = Field({}, description="The service's variables. Values are literal.")
     port: Annotated[int, Field(gt=0, lt=2**16)] | None = Field(
-        None, description="The TCP port that it listens on. Absent is the one that the image exposes."
+        None, description="The TCP port that it listens on. Default: the one that the image exposes."
     )
     ready: _Script | None = Field(None, description="A shell command that succeeds in the service once it is ready.")
     timeout: Annotated[_Amount, Field(le=3600)] = Field(60, description="Seconds that it may take to be ready.")
@@ -200,8 +213,9 @@ def _distinct_ports(services: dict[str, ServiceTable]) -> dict[str, ServiceTable
 
 
 _Services = Annotated[
-    dict[Annotated[str, AfterValidator(_service_name)], ServiceTable],
+    dict[Annotated[str, AfterValidator(_companion_name)], ServiceTable],
     Field(max_length=MAX_SERVICES),
+    BeforeValidator(lower_keys),
     AfterValidator(_distinct_ports),
 ]
 
@@ -217,7 +231,11 @@ class McpTable(Table):
     timeout: Annotated[_Amount, Field(le=1800)] = Field(60, description="Seconds to start and answer one call.")
 
 
-_McpServers = Annotated[dict[Annotated[str, AfterValidator(_mcp_name)], McpTable], Field(max_length=MAX_SERVICES)]
+_McpServers = Annotated[
+    dict[Annotated[str, AfterValidator(_mcp_name)], McpTable],
+    Field(max_length=MAX_SERVICES),
+    BeforeValidator(lower_keys),
+]
 
 
 class PathLimitsTable(Table):
@@ -230,7 +248,7 @@ class PathLimitsTable(Table):
 class PathsTable(PathLimitsTable):
     """What the agent sees and may change, in gitignore syntax."""
 
-    writable: _Globs | None = Field(None, description="The only files that may change. Absent is all the rest.")
+    writable: _Globs | None = Field(None, description="The only files that may change. Default: all the rest.")
     include: _Globs = Field([], description="Files let in although git ignores them or the preset hides them.")
 
 
@@ -259,9 +277,9 @@ class CheckTable(Table):
 
     command: _Script = Field(description="A shell command.")
     paths: Annotated[_Globs, Field(min_length=1)] | None = Field(
-        None, description="It runs only if one of these files changed, in gitignore syntax. Absent is always."
+        None, description="It runs only if one of these files changed, in gitignore syntax. Default: always."
     )
-    timeout: Annotated[_Amount, Field(le=86400)] | None = Field(None, description="Seconds for one run. Absent is 900.")
+    timeout: Annotated[_Amount, Field(le=86400)] | None = Field(None, description="Seconds for one run. Default: 900.")
 
     @property
     def options(self) -> dict[str, Any]:
@@ -285,52 +303,54 @@ _Checks = Annotated[
 class ChecksTable(Table):
     """What verifies a proposal."""
 
-    commands: _Checks | None = Field(None, description="Shell commands, or tables. [] is none; absent detects.")
+    commands: _Checks | None = Field(
+        None, description="They verify a proposal, and run unasked. [] is none. Default: detected."
+    )
 
 
 class BudgetTable(Table):
     """What one task may spend."""
 
-    steps: _Count | None = Field(None, description="Model requests. Preset: 60.")
-    tool_calls: _Count | None = Field(None, description="Tool calls. Preset: 200.")
-    tokens: _Count | None = Field(None, description="Input and output tokens. Preset: 3,000,000.")
-    minutes: _Amount | None = Field(None, description="Working time, without waits for a human. Preset: 30.")
-    usd: _Amount | None = Field(None, description="Model cost in US dollars. Preset: no limit.")
+    steps: _Count | None = Field(None, description="Model requests. Default: 60.")
+    tool_calls: _Count | None = Field(None, description="Tool calls. Default: 200.")
+    tokens: _Count | None = Field(None, description="Input and output tokens. Default: 3,000,000.")
+    minutes: _Amount | None = Field(None, description="Working time, without waits for a human. Default: 30.")
+    usd: _Amount | None = Field(None, description="Model cost in US dollars. Default: no limit.")
 
 
 class PolicyFile(Table):
     """A project's .coder/policy.toml. Every key is optional, and lists add to the preset's."""
 
     extends: _Preset = Field("default", description="The preset to start from.")
-    sandbox: SandboxTable = Field(default_factory=SandboxTable, description=SandboxTable.__doc__)
-    setup: SetupTable = Field(default_factory=SetupTable, description=SetupTable.__doc__)
+    sandbox: SandboxTable = _optional(SandboxTable)
+    setup: SetupTable = _optional(SetupTable)
     services: _Services = Field({}, description="Companion containers by name, started in this order.")
     mcp: _McpServers = Field({}, description="MCP servers by name.")
-    paths: PathsTable = Field(default_factory=PathsTable, description=PathsTable.__doc__)
-    commands: CommandsTable = Field(default_factory=CommandsTable, description=CommandsTable.__doc__)
-    network: NetworkTable = Field(default_factory=NetworkTable, description=NetworkTable.__doc__)
-    checks: ChecksTable = Field(default_factory=ChecksTable, description=ChecksTable.__doc__)
-    budget: BudgetTable = Field(default_factory=BudgetTable, description=BudgetTable.__doc__)
+    paths: PathsTable = _optional(PathsTable)
+    commands: CommandsTable = _optional(CommandsTable)
+    network: NetworkTable = _optional(NetworkTable)
+    checks: ChecksTable = _optional(ChecksTable)
+    budget: BudgetTable = _optional(BudgetTable)
 
 
 class HostLimitsTable(Table):
     """The bound on every network grant."""
 
     allow: list[Annotated[_Line, AfterValidator(canonical_pattern)]] | None = Field(
-        None, description="The only hosts that may ever be granted. Absent is any."
+        None, description="The only hosts that may ever be granted. Default: any."
     )
-    services: _ServiceNames | None = Field(None, description="The only services that may be granted. Absent is any.")
+    services: _ServiceNames | None = Field(None, description="The only services that may be granted. Default: any.")
 
 
 class CeilingTable(Table):
     """The [ceiling] of the user's settings, which binds every policy."""
 
     preset: _Preset = Field("default", description="The loosest preset that a policy starts from.")
-    sandbox: LimitsTable = Field(default_factory=LimitsTable, description="The highest limits.")
-    paths: PathLimitsTable = Field(default_factory=PathLimitsTable, description="Rules that no project undoes.")
-    commands: CommandLimitsTable = Field(default_factory=CommandLimitsTable, description="Rules for every project.")
-    network: HostLimitsTable = Field(default_factory=HostLimitsTable, description=HostLimitsTable.__doc__)
-    budget: BudgetTable = Field(default_factory=BudgetTable, description="The highest budgets.")
+    sandbox: LimitsTable = _optional(LimitsTable, "The highest limits.")
+    paths: PathLimitsTable = _optional(PathLimitsTable, "Rules that no project undoes.")
+    commands: CommandLimitsTable = _optional(CommandLimitsTable, "Rules for every project.")
+    network: HostLimitsTable = _optional(HostLimitsTable)
+    budget: BudgetTable = _optional(BudgetTable, "The highest budgets.")
 
 
 def json_schema() -> dict[str, Any]:
@@ -435,12 +455,12 @@ class Policy(Resolved):
     """Preset, project and ceiling in one value, which round-trips through JSON."""
 
     preset: PresetName = "default"
-    sandbox: Sandbox = Field(default_factory=Sandbox)
-    setup: Setup = Field(default_factory=Setup)
+    sandbox: Sandbox = Field(default_factory=Sandbox.model_construct)
+    setup: Setup = Field(default_factory=Setup.model_construct)
     services: dict[str, Service] = {}
     mcp: dict[str, McpServer] = {}
-    paths: Paths = Field(default_factory=Paths)
-    commands: Commands = Field(default_factory=Commands)
-    network: Network = Field(default_factory=Network)
-    checks: Checks = Field(default_factory=Checks)
-    budget: Budget = Field(default_factory=Budget)
+    paths: Paths = Field(default_factory=Paths.model_construct)
+    commands: Commands = Field(default_factory=Commands.model_construct)
+    network: Network = Field(default_factory=Network.model_construct)
+    checks: Checks = Field(default_factory=Checks.model_construct)
+    budget: Budget = Field(default_factory=Budget.model_construct)

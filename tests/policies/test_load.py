@@ -8,9 +8,9 @@ import pytest
 
 from policies.commands import judge_command
 from policies.hosts import ceiling_allows_host
-from policies.load import LoadedPolicy, json_schema, load_policy, tighten
+from policies.load import LoadedPolicy, load_policy, tighten
 from policies.paths import PathRules
-from policies.schema import Budget, Policy, PolicyError, Sandbox
+from policies.schema import Budget, Policy, PolicyError, Sandbox, json_schema
 
 Load = Callable[..., LoadedPolicy]
 FULL = """extends = "strict"
@@ -131,6 +131,13 @@ def test_the_ceiling_binds_and_is_named_as_the_source(load: Load) -> None:
     [
         ("[paths]\nreadonly = []", "paths.readonly is not a known key. The nearest valid key is paths.read_only."),
         ("hidden = []", "nearest valid key is paths.hidden"),
+        ('command = "a"', "command is not a known key. The nearest valid key is commands."),
+        ('[checks]\ncommand = "a"', "checks.command is not a known key. The nearest valid key is checks.commands."),
+        ('[sandbox]\nextends = "strict"', "nearest valid key is extends, at the top of the file"),
+        ("[sandbox.services.db]", "sandbox.services is not a known key. The nearest valid key is services."),
+        ("[network]\nhosts = []", "The keys in this place are allow, services."),
+        ('[services.db]\nimage = "a"\n[services.DB]\nimage = "b"', "services.db is set twice"),
+        ('sandbox.image = "a b"', "must name an image"),
         ("[comands]", "nearest valid key is commands"),
         ('commands.deny = [{prefix = "a", reson = "b"}]', "nearest valid key is commands.deny.reason"),
         ('extends = "stric"', "extends = 'stric': should be 'default', 'strict' or 'read-only'"),
@@ -165,7 +172,9 @@ def test_a_bad_policy_names_the_file_and_the_fault(load: Load, text: str, messag
 
 
 def test_a_bad_ceiling_is_named_as_such() -> None:
-    with pytest.raises(PolicyError, match=r"user settings: ceiling\.budget\.step is not a known key"):
+    with pytest.raises(
+        PolicyError, match=r"user settings: ceiling\.budget\.step is not a known key.* ceiling\.budget\.steps\."
+    ):
         load_policy(None, {"budget": {"step": 1}})
 
 

@@ -63,8 +63,6 @@ def test_answers_about_folders_hold_for_every_file_beneath() -> None:
                 assert all(rules.refusal(path) for path in beneath), (paths, folder)
             if not rules.folder_may_restrict(folder):
                 assert all(rules.hidden(path) or not rules.refusal(path) for path in beneath), (paths, folder)
-            if not rules.folder_may_include(folder):
-                assert not any(rules.included(path) for path in beneath), (paths, folder)
 
 
 def test_whole_folders_are_recognised(load: Load) -> None:
