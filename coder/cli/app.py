@@ -1,6 +1,7 @@
 """The command line."""
 
 from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
@@ -9,27 +10,52 @@ from coder.cli import auth, evals, gc, history, insight, machine, policy, tasks,
 app = typer.Typer(
     name="coder",
     help="Fixes issues in a Docker sandbox. Your repository changes only when you approve a diff.",
+    epilog='Start with `coder demo`, or with `coder fix -m "THE BUG"` in your project.',
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+
+def print_version(wanted: bool, context: typer.Context) -> None:
+    if wanted and not context.resilient_parsing:
+        from importlib.metadata import version
+
+        print(f"coder {version('sandboxed-coder')}")
+        raise typer.Exit
+
+
+@app.callback()
+def global_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def add(group: typer.Typer, command: Callable[..., None], name: str | None = None, **settings: Any) -> None:
+    # Left to itself, the list of commands would cut a long first sentence short.
+    first_sentence = (command.__doc__ or "").partition("\n")[0].partition(". ")[0].removesuffix(".")
+    group.command(name, short_help=f"{first_sentence}.", **settings)(command)
+
+
 command: Callable[..., None]
-for command in (work.fix, work.resume, work.review, tasks.diff, tasks.approve, tasks.discard, history.log):
-    app.command()(command)
-app.command()(history.rewind)
-app.command()(history.replay)
+for command in (work.fix, work.resume, work.review, tasks.diff, tasks.approve, tasks.discard):
+    add(app, command)
+add(app, tasks.list_tasks, "list")
+for command in (history.log, history.rewind, history.replay):
+    add(app, command)
 for name, command in (insight.COMMANDS | transfer.COMMANDS).items():
-    app.command(name)(command)
-app.command("list")(tasks.list_tasks)
-app.command(context_settings={"allow_interspersed_args": False})(machine.run)
+    add(app, command, name)
+add(app, machine.run, context_settings={"allow_interspersed_args": False})
 for command in (policy.init, policy.trust, machine.doctor, machine.demo, gc.gc):
-    app.command()(command)
+    add(app, command)
 
 policy_app = typer.Typer(help="Inspect the project's policy.", no_args_is_help=True, rich_markup_mode=None)
 for command in (policy.show, policy.schema, policy.check):
-    policy_app.command()(command)
+    add(policy_app, command)
 app.add_typer(auth.app, name="auth")
 app.add_typer(evals.app, name="eval")
 app.add_typer(policy_app, name="policy")

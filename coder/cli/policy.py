@@ -14,9 +14,12 @@ from coder.ui.text import has_terminal, say
 
 def trust(
     yes: Annotated[bool, Option("--yes", help="Consent without being asked.")] = False,
-    digest: Annotated[str | None, Option(metavar="D", help="Consent only if the policy still has this digest.")] = None,
+    digest: Annotated[
+        str | None,
+        Option(metavar="D", help="Consent without being asked, but only if the policy still has this digest."),
+    ] = None,
 ) -> None:
-    """Show what this project's policy widens, and consent to it."""
+    """Show what this project's policy and set-up need your consent for, and give it."""
     from coder.project.consent import fingerprint
     from coder.project.project import Project
     from coder.proposal.checkout import Checkout
@@ -38,7 +41,7 @@ def trust(
 
 
 def init() -> None:
-    """Write a short commented policy, fitted to this repository."""
+    """Write a short commented .coder/policy.toml, fitted to this repository."""
     from coder.project.compose import suggest_services
     from coder.project.project import POLICY_FILE, Project
     from coder.project.starter import starter_policy
@@ -87,11 +90,13 @@ def schema() -> None:
 
 
 def check(
-    command: Annotated[list[str], Argument(metavar="-- 'COMMAND'", help="A shell command, in quotes.")],
+    command: Annotated[
+        list[str], Argument(metavar="COMMAND", help="A shell command, after -- and in quotes: -- 'make test'")
+    ],
     json: Json = False,
     policy: PolicyFile = None,
 ) -> None:
-    """Say whether a command would be allowed, ask or be denied. Nothing runs."""
+    """Say whether a command would run unasked, ask first or be denied. Nothing runs, and every verdict exits 0."""
     from coder.project.project import Project
     from coder.proposal.checkout import Checkout
     from policies.commands import judge_command
@@ -102,8 +107,12 @@ def check(
     script = command[0] if len(command) == 1 else shlex.join(command)
     ruling = judge_command(project.loaded.policy, script)
     verdict, reason = ruling.verdict, ruling.reason
-    if verdict == "allow" and not policy and project.consent.missing(project.loaded.widenings):
-        by_default = judge_command(load_policy(None, project.settings.ceiling).policy, script)
-        if by_default.verdict != "allow":
+    widenings = list(project.loaded.widenings)
+    if verdict == "ask" and not policy:  # Detecting the checks takes time, and they can only turn an ask into an allow.
+        ruling = judge_command(project.policy, script)
+        verdict, reason, widenings = ruling.verdict, ruling.reason, project.widenings()
+    if verdict == "allow" and not policy and project.consent.missing(widenings):
+        preset = load_policy(None, {"preset": project.loaded.policy.preset}).policy
+        if judge_command(preset, script).verdict != "allow":
             verdict, reason = "ask", "the project's policy allows it, but needs your consent first: run `coder trust`"
     say(jsonlib.dumps({"verdict": verdict, "reason": reason}) if json else f"{verdict}: {reason}")

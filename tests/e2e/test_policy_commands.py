@@ -20,6 +20,15 @@ def test_check_gives_each_verdict_and_an_untrusted_policy_allows_nothing_more(pr
     assert verdict(project, "frob") == "allow"
 
 
+def test_check_knows_the_detected_checks_once_they_are_trusted(project):
+    project.commit({".coder/policy.toml": 'extends = "strict"\n', "requirements.txt": "pytest\n"})
+    detected = "python -m pytest -q --continue-on-collection-errors"
+
+    assert verdict(project, detected) == "ask"
+    project.coder("trust", "--yes")
+    assert verdict(project, detected) == "allow"
+
+
 def test_init_fits_the_repository_and_show_names_source_and_enforcer(project):
     project.commit({"uv.lock": "", "secrets/a": ""})
     project.settings('[ceiling.paths]\nread_only = ["*.sql"]\n')
