@@ -15,7 +15,7 @@ from coder.ui.text import one_line, visible
 CHOICES: dict[str, Choice] = {"y": "yes", "n": "no", "a": "all", "r": "always", "s": "always"}
 
 
-def read_line(prompt: str) -> str:
+def read_line(prompt: str | Text) -> str:
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
     errors.print(prompt, end=" ")
     if not (line := sys.stdin.readline()):
@@ -30,11 +30,10 @@ def choose(question: str, options: Mapping[str, str]) -> str:
     for offer in offers:  # a line breaks only between them
         joined = Text("  ").join([lines[-1], offer])
         lines[-1:] = [joined] if joined.cell_len <= errors.width else [lines[-1], offer]
-    errors.print(*lines, sep="\n")
     words = {word: letter for letter, meaning in options.items() for word in (letter, meaning.split()[0].rstrip(","))}
-    prompt = ">"
+    prompt = Text("\n").join([*lines, Text(">")])
     while (typed := read_line(prompt).lower()) not in words:
-        prompt = f"Type one of {', '.join(options)}, then Enter.\n>"
+        prompt = Text(f"Type one of {', '.join(options)}, then Enter.\n>")
     return words[typed]
 
 
