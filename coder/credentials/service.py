@@ -18,6 +18,16 @@ def origin_of(url: str) -> tuple[str, str, int]:
     return parts.scheme, parts.hostname.rstrip(".").encode("idna").decode(), parts.port or PORTS[parts.scheme]
 
 
+def site_of(host: str) -> str:
+    """A tracker takes one token on its site, on its API and on its file store."""
+    return re.sub(r"^(api|uploads)\.(?=.+\.)", "", host)
+
+
+def table_of(name: str) -> str:
+    """As it must be written in the settings."""
+    return f"credentials.{name}" if re.fullmatch(r"[\w-]+", name, re.ASCII) else f'credentials."{name}"'
+
+
 @dataclass(frozen=True)
 class Service:
     """The secret comes from the settings, the first of `variables` that is set, a saved login, or `command`."""
@@ -32,6 +42,11 @@ class Service:
     optional: bool = False  # called anonymously when there is no secret
     repository: str | None = None
     write: bool = False
+
+    @property
+    def how_to_log_in(self) -> str:
+        variable = f", or set {self.variables[-1]}" if self.variables else ""
+        return f"Run `coder auth login {self.name}`{variable}."
 
     def header_value(self, secret: str) -> str:
         def filled(match: re.Match[str]) -> str:

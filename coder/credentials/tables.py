@@ -1,13 +1,11 @@
 """Reads `[credentials.NAME]` and `[alerts]` in the user's settings. A source checks its own keys."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from coder.credentials.protocol import Json, is_sendable
-from coder.credentials.service import PLACEHOLDER, Service, origin_of
+from coder.credentials.service import PLACEHOLDER, Service, origin_of, site_of, table_of
 from coder.errors import UsageError
 from coder.home import settings_file
 from coder.settings import Settings
@@ -24,13 +22,18 @@ def canonical(name: str) -> str:
     return name.strip().lower()
 
 
+def lower_keys(table: Json) -> Json:
+    return {key.lower(): value for key, value in table.items()}
+
+
 def table_for(settings: Settings, name: str) -> Json:
     table: Json = next((found for key, found in settings.credentials.items() if canonical(key) == canonical(name)), {})
     if not isinstance(table, dict):
         raise bad("credentials", f"`{name}` must be a table")
+    table = lower_keys(table)
     for key, wanted in OWN_KEYS.items():
         if not isinstance(table.get(key, wanted()), wanted):
-            raise bad(f"credentials.{name}", f"`{key}` must be {'text' if wanted is str else 'true or false'}")
+            raise bad(table_of(name), f"`{key}` must be {'text' if wanted is str else 'true or false'}")
     return table
 
 
@@ -38,7 +41,7 @@ def check_quoting(settings: Settings) -> None:
     """TOML reads an unquoted host as tables within tables, which would silently never apply."""
     for name, table in settings.credentials.items():
         if isinstance(table, dict) and table and all(isinstance(value, dict) for value in table.values()):
-            raise bad(f"credentials.{name}", 'a name with dots needs quotes, as in [credentials."example.com"]')
+            raise bad(table_of(name), 'a name with dots needs quotes, as in [credentials."example.com"]')
 
 
 def source_table(table: Json) -> Json:
@@ -46,17 +49,27 @@ def source_table(table: Json) -> Json:
 
 
 def configured(service: Service, table: Json) -> Service:
-    where = f"credentials.{service.name}"
+    where = table_of(service.name)
     if table.get("sandbox") and service.kind != "sandbox":
         raise bad(where, f"a {service.kind}'s credential can never be granted to the sandbox, so remove `sandbox`")
-    if "url" in table and origin(table["url"], where) != origin_of(service.url):
-        raise bad(where, f"`url` keeps this credential for {table['url']}, but it is wanted for {service.url}")
+    if "url" in table:
+        check_pin(service, origin(table["url"], where))
     header, template = table.get("header", service.header), table.get("template", service.template)
     if not re.fullmatch(r"[\w-]+", header, re.ASCII):
         raise bad(where, "`header` must be a header's name")
     if not (PLACEHOLDER.search(template) and is_sendable(template)):
         raise bad(where, "`template` must be one line that holds {secret} or {basic:USER}")
     return replace(service, name=canonical(service.name), header=header, template=template)
+
+
+def check_pin(service: Service, pinned: tuple[str, str, int]) -> None:
+    wanted = origin_of(service.url)
+    sites = {(scheme, site_of(host), port) for scheme, host, port in (pinned, wanted)}
+    if pinned != wanted and not (service.kind == "tracker" and len(sites) == 1):
+        # Only the origins, because an address may hold a login.
+        kept, asked = ("{}://{}:{}".format(*each) for each in (pinned, wanted))
+        problem = f"`url` keeps this credential for {kept}, but it is wanted for {asked}"
+        raise bad(table_of(service.name), problem)
 
 
 def origin(url: str, where: str) -> tuple[str, str, int]:
@@ -66,20 +79,11 @@ def origin(url: str, where: str) -> tuple[str, str, int]:
         raise bad(where, f"the address is not usable: {error}") from error
 
 
-def words_in(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        yield from words_in([*value, *value.values()])
-    elif isinstance(value, list):
-        for item in value:
-            yield from words_in(item)
-    elif isinstance(value, str):
-        yield canonical(value)
-
-
 def sandbox_service(settings: Settings, name: str) -> Service:
+    from coder.issues.sites import known_sites
     from coder.models.providers import PROVIDERS
 
-    name, table, where = canonical(name), table_for(settings, name), f"credentials.{name}"
+    name, table, where = canonical(name), table_for(settings, name), table_of(name)
     never = "a model's or a tracker's credential can never be granted to the sandbox"
     if name in PROVIDERS or TRACKER_HOSTS.fullmatch(name) or name in map(canonical, settings.trackers):
         raise bad(where, never)
@@ -88,20 +92,23 @@ def sandbox_service(settings: Settings, name: str) -> Service:
     _, host, port = origin(table["url"], where)
     if TRACKER_HOSTS.fullmatch(host):
         raise bad(where, never)
-    for taken in (settings.base_url or "", *(one.base_url for one in PROVIDERS.values()), *words_in(settings.trackers)):
+    trackers = [address for site in known_sites(settings) for address in (site.url, site.api_url, *site.aliases)]
+    for taken in (settings.base_url or "", *(one.base_url for one in PROVIDERS.values()), *trackers):
         with suppress(ValueError):
             _, taken_host, taken_port = origin_of(taken.strip() if "://" in taken else f"https://{taken}")
-            if name == taken_host or (host == taken_host and (port == taken_port or {port, taken_port} == {80, 443})):
+            is_same_port = port == taken_port or {port, taken_port} == {80, 443}
+            if name in (taken_host, f"{taken_host}:{taken_port}") or (host == taken_host and is_same_port):
                 raise bad(where, never)
     return configured(Service(name, "sandbox", table["url"]), table)
 
 
 def checked_alerts(settings: Settings) -> Json:
-    for key, value in settings.alerts.items():
+    alerts = lower_keys(settings.alerts)
+    for key, value in alerts.items():
         if key == "webhook":
             origin(str(value), "alerts")
         elif key != "command":
             raise bad("alerts", f"`{key}` is not a setting. The settings are webhook and command")
         elif not (isinstance(value, list) and value and all(isinstance(word, str) for word in value)):
             raise bad("alerts", '`command` must be a list of words, such as ["notify-send", "coder"]')
-    return settings.alerts
+    return alerts

@@ -279,7 +279,7 @@ def test_git_pushes_to_one_repository_without_the_secret(server, service, creden
 def test_models_and_trackers_are_never_granted(name, url):
     settings = Settings(
         base_url="http://127.0.0.1:8080/v1",
-        trackers={"work": {"url": "https://jira.example.com"}},
+        trackers={"work": {"kind": "jira", "url": "https://jira.example.com"}},
         credentials={name: {"url": url, "sandbox": True}, "fine": {"url": "https://example.com", "sandbox": True}},
     )
     assert Credentials(settings).sandbox_service("fine") == Service("fine", "sandbox", "https://example.com")

@@ -73,7 +73,7 @@ def test_without_a_keyring_the_vault_uses_a_private_file_and_says_so(vault, tmp_
     assert failure(source()) == ("No secret is stored for work. Run `coder auth login work`.", True)
     assert "no OS keyring" in vault.set("work", "planted")
     assert [path.stat().st_mode & 0o777 for path in tmp_path.rglob("*.json")] == [0o600]
-    token = source(url="x", sandbox=True).fetch()
+    token = source().fetch()
     assert token.secret == "planted" and "planted" not in repr(token)
     assert vault.delete("work") and vault.get("work") is None
 

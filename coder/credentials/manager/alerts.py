@@ -1,6 +1,7 @@
 """Tells the user's webhook and command that a credential could not be renewed."""
 
 import json
+import os
 import subprocess
 
 import httpx
@@ -24,9 +25,10 @@ def send_alerts(alerts: Json, service: str, message: str, environment: dict[str,
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             problems += f" The alert's webhook failed too ({type(error).__name__})."
     if "command" in alerts:
+        program, *arguments = alerts["command"]
         try:
             subprocess.run(
-                alerts["command"],
+                [os.path.expanduser(program), *arguments],
                 input=json.dumps(alert).encode(),
                 env=environment,
                 stdout=subprocess.DEVNULL,

@@ -9,7 +9,7 @@ from coder.credentials.manager.keeper import Failure, Held, Keeper
 from coder.credentials.manager.supply import Supply
 from coder.credentials.manager.upstream import Upstream
 from coder.credentials.protocol import LEASE_SECONDS, Json, Refusal
-from coder.credentials.service import Service
+from coder.credentials.service import Service, table_of
 
 
 def random_name() -> str:
@@ -42,9 +42,7 @@ class Grant:
                 self._keeper = None
         if self.service.optional:
             return None
-        variables = "".join(f", or set {name}" for name in self.service.variables[-1:])
-        name = self.service.name
-        raise Refusal("login", f"There is no login for {name}. Run `coder auth login {name}`{variables}.")
+        raise Refusal("login", f"There is no login for {self.service.name}. {self.service.how_to_log_in}")
 
     def headers(self, secret: str) -> dict[str, str]:
         if self._keeper and (templates := self._keeper.source.headers):
@@ -58,8 +56,8 @@ class Grant:
         message = f"The credential for {name} could not be renewed: {str(failure).rstrip('.')}."
         if failure.unreported.acquire(blocking=False):
             message += send_alerts(self._wanted["alerts"], name, message, self._wanted["environment"])
-        step = f"Check [credentials.{name}] in the settings or run `coder auth login {name}`, then `coder resume`."
-        return Refusal("login", f"{message}\n{step}")
+        repair = f"Check [{table_of(name)}] in the settings." if self._wanted["table"] else self.service.how_to_log_in
+        return Refusal("login", f"{message}\n{repair} Then run the command again, or `coder resume` if a task waits.")
 
     def describe(self) -> Json:
         held = self._keeper and self._keeper.held

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from coder.credentials.service import Service
+from coder.credentials.service import Service, table_of
 from coder.credentials.sources.base import Source, SourceError, Token
 from coder.credentials.sources.github_app import GitHubApp
 from coder.credentials.sources.local import Command, Stored
@@ -25,15 +25,14 @@ KINDS: dict[str, type[Source]] = {
     "openai-identity": OpenAIIdentity,
     "anthropic-identity": AnthropicIdentity,
 }
-NOT_OPTIONS = ("source", "url", "sandbox", "header", "template")
 
 
 def open_source(name: str, table: Mapping[str, Any], service: Service, vault: Vault) -> Source:
     """Reads no secret. A ValueError names the bad key, and never quotes a value."""
-    kind = table.get("source", "command" if "command" in table else "keyring")
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise ValueError(f"[credentials.{name}] source: use one of {', '.join(KINDS)}.")
-    options = {key: value for key, value in table.items() if key not in NOT_OPTIONS}
+    kind = str(table.get("source", "command" if "command" in table else "keyring")).lower()
+    if kind not in KINDS:
+        raise ValueError(f"[{table_of(name)}] source: use one of {', '.join(KINDS)}.")
+    options = {key: value for key, value in table.items() if key != "source"}
     try:
         return KINDS[kind].model_validate(options).bind(name, service, vault)
     except ValidationError as error:
@@ -43,4 +42,4 @@ def open_source(name: str, table: Mapping[str, Any], service: Service, vault: Va
             for problem in error.errors()
         ]
         text = "; ".join(problems).replace("Value error, ", "")
-        raise ValueError(f"[credentials.{name}] {text}. See docs/credential-sources.md.") from None
+        raise ValueError(f"[{table_of(name)}] {text}. See docs/credential-sources.md.") from None

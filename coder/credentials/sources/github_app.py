@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from datetime import datetime
 
+from coder.credentials.service import site_of, table_of
 from coder.credentials.sources.base import Source, SourceError, Token
 from coder.credentials.sources.endpoint import Address, ask, protected, send
 from coder.credentials.sources.inputs import Input, read_input
@@ -33,10 +34,8 @@ class GitHubApp(Source):
         if self.api_url:
             return self.api_url.rstrip("/")
         scheme, _, host, *_ = self._service.url.split("/")
-        if host in ("github.com", "api.github.com"):
-            return "https://api.github.com"
-        if host.endswith(".ghe.com"):
-            return f"https://api.{host.removeprefix('api.')}"
+        if (site := site_of(host)) == "github.com" or site.endswith(".ghe.com"):
+            return f"https://api.{site}"
         return f"{scheme}//{host}/api/v3"
 
     def describe(self) -> str:
@@ -54,7 +53,7 @@ class GitHubApp(Source):
         try:
             api = protected(self._api)
         except ValueError as error:
-            raise SourceError(f"[credentials.{self._name}] api_url: {error}.", final=True) from None
+            raise SourceError(f"[{table_of(self._name)}] api_url: {error}.", final=True) from None
         headers = bearer(self._signed())
         advice = f"Check app_id and the key, and that the app is installed on {repository} with enough permissions."
         try:
@@ -79,5 +78,5 @@ class GitHubApp(Source):
             # A minute's margin at both ends, for clocks that differ.
             return jwt.encode({"iat": now - 60, "exp": now + 540, "iss": self.app_id}, key, "RS256")
         except (jwt.PyJWTError, ValueError, TypeError, AttributeError):
-            message = f"The private_key of [credentials.{self._name}] is not an RSA key. Use the app's .pem file."
+            message = f"The private_key of [{table_of(self._name)}] is not an RSA key. Use the app's .pem file."
             raise SourceError(message, final=True) from None

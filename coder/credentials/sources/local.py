@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import PositiveFloat
 
+from coder.credentials.service import site_of
 from coder.credentials.sources.base import Source, SourceError, Token
 from coder.credentials.sources.inputs import COMMAND_SECONDS, Argv, read_input, run_command
 
@@ -36,8 +37,8 @@ class Command(Source):
         if self.format == "plain" or not (self.format or self.command[-2:] == ["credential", "fill"]):
             return ""
         url = urlsplit(self._service.url)
-        # git knows GitHub by the host of its repositories, not that of its API.
-        host = "github.com" if url.netloc == "api.github.com" else url.netloc
+        # git knows a forge by the host of its repositories, not that of its API.
+        host = site_of(url.netloc) if self._service.kind == "tracker" else url.netloc
         return f"protocol={url.scheme}\nhost={host}\n\n"
 
     def _obtain(self) -> Token:

@@ -7,6 +7,7 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import PrivateAttr
 
+from coder.credentials.service import table_of
 from coder.credentials.sources.base import Source, SourceError, Token
 from coder.credentials.sources.endpoint import Address, ask_for_token, send
 from coder.credentials.sources.inputs import Input, read_input
@@ -54,7 +55,7 @@ class OAuth(Source):
         body = prepare_token_request(
             grant, scope=self.scope, audience=self.audience, resource=self.resource, **client, **fields
         )
-        advice = advice or f"Check [credentials.{self._name}] and the secret that it names."
+        advice = advice or f"Check [{table_of(self._name)}] and the secret that it names."
         return ask_for_token(self.token_url, advice, content=body, headers=FORM, auth=auth)
 
 
