@@ -11,7 +11,7 @@ from urllib.parse import urljoin
 
 import httpx
 
-from coder.credentials.client import Credentials
+from coder.credentials.client import Credentials, from_environment
 from coder.credentials.service import Service
 from coder.errors import CoderError, UsageError
 from coder.issues.sites import path_under
@@ -58,9 +58,8 @@ class Api:
                 for chunk in reply.iter_bytes():
                     body += chunk
                     if len(body) > limit:
-                        raise TrackerError(
-                            f"{self.service.name} sent over {limit >> 10:,} KiB for {self.subject}.", 413
-                        )
+                        sent = f"{self.service.name} sent over {limit >> 10:,} KiB for {self.subject}"
+                        raise TrackerError(f"{sent}. Save the part that matters as a file.", 413)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise TrackerError(
                 f"{self.service.name} could not be reached: {error}. Check the network and try again."
@@ -87,7 +86,9 @@ class Api:
 
     def page_numbers(self) -> Iterator[int]:
         yield from range(MAX_PAGES)
-        raise TrackerError(f"{self.subject} has over {MAX_PAGES} pages. Save the part that matters as a file.")
+        raise TrackerError(
+            f"{self.subject} has over {MAX_PAGES} pages of results. Ask for less, or save what matters as a file."
+        )
 
     def pages(self, path: str, **params: str | int) -> Iterator[Any]:
         """The items of a list that is paged by Link headers."""
@@ -143,11 +144,13 @@ class Api:
         if status in (401, 403):
             advice = f"Give it access, or {self._login}."
             return TrackerError(f"{host} refused your token for {subject}.{said} {advice}", status)
-        advice = " Try again later." if status >= 500 else ""
-        return TrackerError(f"{host} answered {status} for {subject}.{said}{advice}", status)
+        advice = "Try again later." if status >= 500 else "Check it on the site, then run the command again."
+        return TrackerError(f"{host} answered {status} for {subject}.{said} {advice}", status)
 
     @property
     def _login(self) -> str:
+        if found := from_environment(self.service):  # a saved login would not be used
+            return f"put another token in {found[0]}"
         variable = f" or set {self.service.variables[-1]}" if self.service.variables else ""
         return f"run `coder auth login {self.service.name}`{variable}"
 

@@ -28,10 +28,6 @@ class Forge:
         return self.site.host
 
     @property
-    def api_url(self) -> str:
-        return self.site.api_url
-
-    @property
     def web_url(self) -> str:
         return f"{self.site.url}/{self.project}"
 
@@ -41,8 +37,12 @@ class Forge:
 
     @property
     def path(self) -> str:
-        """The project's place under `api_url`."""
+        """The project's place in the API."""
         return f"/repos/{self.project}" if self.kind == "github" else f"/projects/{quote(self.project, safe='')}"
+
+    @property
+    def requests_path(self) -> str:
+        return f"{self.path}/{'pulls' if self.kind == 'github' else 'merge_requests'}"
 
     def service(self, write: bool = False) -> Service:
         return self.site.service(self.project, write)

@@ -1,17 +1,15 @@
 """Issues and review comments on GitHub and GitHub Enterprise."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
-from coder.errors import UsageError
 from coder.issues.api import Api, NotFound
 from coder.issues.cleaning import as_shown
 from coder.issues.forge import Forge
-from coder.issues.issue import Pull
-from coder.issues.report import MAX_ATTACHMENT, Attachment, Report, comment, links_in, review_report, thread
+from coder.issues.report import MAX_ATTACHMENT, Attachment, Report, comment, links_in, thread
 from coder.issues.sites import GITHUB, path_under
 
 FILE_STORE = "https://objects.githubusercontent.com"
@@ -81,23 +79,9 @@ def _download(api: Api, forge: Forge, path: str) -> bytes:
     return reply.content
 
 
-def read_pull(api: Api, forge: Forge, number: int) -> Report:
-    request = api.get(f"{forge.path}/pulls/{number}")
-    url, head = f"{forge.web_url}/pull/{number}", request["head"]
-    if request["state"] != "open":
-        raise UsageError(f"{url} is closed or merged. Reopen it, or name an issue.")
-    pull = Pull(
-        number=number,
-        remote=forge.remote,
-        ref=f"refs/pull/{number}/head",
-        head_sha=head["sha"],
-        head_branch=head["ref"],
-        from_fork=not head["repo"] or head["repo"]["full_name"] != request["base"]["repo"]["full_name"],
-    )
-    if api.has_token:
-        return review_report(f"PR-{number}", request["title"], url, list(_unresolved(api, forge, number)), pull)
-    note = " Some may be resolved already, so check each against the code."
-    return review_report(f"PR-{number}", request["title"], url, _all_threads(api, forge, number), pull, note)
+def review_threads(api: Api, forge: Forge, number: int) -> Iterable[str]:
+    """Only GraphQL, which needs a token, tells which are resolved."""
+    return _unresolved(api, forge, number) if api.has_token else _all_threads(api, forge, number)
 
 
 def _unresolved(api: Api, forge: Forge, number: int) -> Iterator[str]:
@@ -118,7 +102,7 @@ def _unresolved(api: Api, forge: Forge, number: int) -> Iterator[str]:
 
 def _all_threads(api: Api, forge: Forge, number: int) -> list[str]:
     threads: dict[int, list[Any]] = {}
-    for each in _not_minimised(api, list(api.pages(f"{forge.path}/pulls/{number}/comments"))):
+    for each in _not_minimised(api, list(api.pages(f"{forge.requests_path}/{number}/comments"))):
         threads.setdefault(each.get("in_reply_to_id") or each["id"], []).append(each)
     return [
         thread(

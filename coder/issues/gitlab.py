@@ -1,15 +1,13 @@
 """Issues and review threads on GitLab."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from coder.errors import UsageError
 from coder.issues.api import Api, NotFound
 from coder.issues.cleaning import as_shown
 from coder.issues.forge import Forge
-from coder.issues.issue import Pull
-from coder.issues.report import Attachment, Report, comment, downloader, links_in, review_report, thread
+from coder.issues.report import Attachment, Report, comment, downloader, links_in, thread
 
 UPLOAD = r"/uploads/[0-9a-f]{32}/(\w[\w.%+-]*\w)"
 
@@ -43,23 +41,9 @@ def _remarks(notes: Iterable[Any]) -> list[tuple[str, str]]:
     return [(note["author"]["username"], text) for note in public if (text := as_shown(note["body"] or ""))]
 
 
-def read_pull(api: Api, forge: Forge, number: int) -> Report:
-    path, url = f"{forge.path}/merge_requests/{number}", f"{forge.web_url}/-/merge_requests/{number}"
-    request = api.get(path)
-    if request["state"] != "opened":
-        raise UsageError(f"{url} is closed or merged. Reopen it, or name an issue.")
-    pull = Pull(
-        number=number,
-        remote=forge.remote,
-        ref=f"refs/merge-requests/{number}/head",
-        head_sha=request["sha"],
-        head_branch=request["source_branch"],
-        from_fork=request["source_project_id"] != request["target_project_id"],
-    )
-    threads = []
-    for discussion in api.pages(f"{path}/discussions"):
+def review_threads(api: Api, forge: Forge, number: int) -> Iterator[str]:
+    for discussion in api.pages(f"{forge.requests_path}/{number}/discussions"):
         notes = discussion["notes"]
         if any(note.get("resolvable") and not note.get("resolved") for note in notes) and (remarks := _remarks(notes)):
             place = notes[0].get("position") or {}
-            threads.append(thread(place.get("new_path"), place.get("new_line") or place.get("old_line"), remarks))
-    return review_report(f"MR-{number}", request["title"], url, threads, pull)
+            yield thread(place.get("new_path"), place.get("new_line") or place.get("old_line"), remarks)

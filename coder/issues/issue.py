@@ -4,6 +4,7 @@ import re
 
 from coder.errors import UsageError
 from coder.frozen import Frozen
+from coder.issues import front_matter
 from coder.issues.cleaning import as_shown
 
 MAX_BYTES = 256 << 10
@@ -37,17 +38,24 @@ def slug(text: str) -> str:
 def parse_issue(data: bytes, source: str, key: str | None = None) -> Issue:
     if len(data) > MAX_BYTES:
         raise UsageError(f"The report in {source} is over {MAX_BYTES >> 10} KiB. Cut it to what describes the bug.")
-    text = data.decode("utf-8-sig", errors="replace")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"Line {line} of the report in {source} is not UTF-8. Save it as UTF-8.") from None
     if "\0" in text:
-        raise UsageError(f"The report in {source} is not UTF-8 text. Save it as UTF-8.")
+        raise UsageError(f"The report in {source} holds NUL bytes. Remove them, or save it as UTF-8.")
     # What the user typed holds nothing that they did not mean.
     if not (text := text.replace("\r\n", "\n").strip() if source == "-m" else as_shown(text)):
         raise UsageError(f"The report in {source} is empty, hidden comments aside. Describe the bug in it.")
-    front_matter = re.match(r"---\n(.*?)\n---\n+", text, re.DOTALL)
-    named = front_matter and re.search(r"^title:[ \t]*[\"']?(.+?)[\"']?$", front_matter[1], re.MULTILINE)
-    first_line = text[front_matter.end() if front_matter else 0 :].partition("\n")[0]
-    title = (named[1] if named else first_line).strip("# \t")[:200]
+    title = _title(text)
     if key:
         title = re.sub(rf"^{re.escape(key)}\b[\s:.-]*", "", title, flags=re.IGNORECASE) or title
     # A key becomes a branch name, so it takes no word of a title that might be a token.
     return Issue(key=slug(key or re.sub(r"(?=\S*\d)\S{8,}", "", title.lower())), title=title, text=text, source=source)
+
+
+def _title(text: str) -> str:
+    fields, body = front_matter.split(text)
+    first_line = " ".join(body.partition("\n")[0].split())
+    return (front_matter.as_line(fields.get("title", "")) or re.sub(r"^#+ ?| #+$", "", first_line))[:200]

@@ -1,6 +1,7 @@
 """Issues on Jira Cloud and Jira Data Center."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from coder.issues.adf import as_markdown
@@ -35,14 +36,19 @@ def _text(field: dict[str, Any] | str | None) -> str:
 
 
 def _comments(api: Api, key: str) -> Iterator[str]:
+    """Restricted comments and a service desk's internal notes are left out: the model's words may end up in public."""
+    for each in _paged(api, f"/issue/{key}/comment", "comments"):
+        if not each.get("visibility") and each.get("jsdPublic", True):
+            yield comment((each.get("author") or {}).get("displayName"), _text(each["body"]))
+
+
+def _paged(api: Api, path: str, items: str, **params: str) -> Iterator[Any]:
     start = 0
     for _ in api.page_numbers():
-        page = api.get(f"/issue/{key}/comment", startAt=start, maxResults=100)
-        for each in page["comments"]:
-            if not each.get("visibility"):
-                yield comment((each.get("author") or {}).get("displayName"), _text(each["body"]))
-        start += len(page["comments"])
-        if not page["comments"] or start >= page["total"]:
+        page = api.get(path, startAt=start, maxResults=100, **params)
+        yield from page[items]
+        start += len(page[items])
+        if not page[items] or start >= page["total"]:
             return
 
 
@@ -53,3 +59,28 @@ def _attachment(api: Api, site: Site, fields: dict[str, Any]) -> Attachment:
     folder = f"{site.url}/secure/attachment"
     path = path_under(fields["content"], folder)
     return Attachment(name, downloader(api.at(folder), path) if path else None)
+
+
+def labelled(api: Api, site: Site, labels: Sequence[str]) -> list[str]:
+    """The keys of the open issues in the site's projects."""
+    # A search with a bad token may count as anonymous and find nothing. This fails instead.
+    for project in site.projects:
+        api.get(f"/project/{project}")
+    terms = [f"project in ({', '.join(map(_quoted, site.projects))})", "statusCategory != Done"]
+    jql = " AND ".join([*terms, *(f"labels = {_quoted(label)}" for label in labels)]) + " ORDER BY created ASC"
+    found = _search_cloud(api, jql) if site.is_jira_cloud else _paged(api, "/search", "issues", jql=jql, fields="key")
+    return [issue["key"] for issue in found]
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _search_cloud(api: Api, jql: str) -> Iterator[Any]:
+    params = {"jql": jql, "fields": "key"}
+    for _ in api.page_numbers():
+        page = api.get("/search/jql", maxResults=100, **params)
+        yield from page["issues"]
+        if not page.get("nextPageToken"):
+            return
+        params["nextPageToken"] = page["nextPageToken"]

@@ -1,6 +1,7 @@
 """Issues on Linear."""
 
 import re
+from collections.abc import Sequence
 
 from coder.issues.api import Api, NotFound
 from coder.issues.cleaning import as_shown
@@ -12,6 +13,9 @@ ISSUE = """query($id: String!, $after: String) { issue(id: $id) {
   identifier title description url trashed attachments { nodes { title url } }
   comments(first: 100, after: $after) { pageInfo { hasNextPage endCursor }
     nodes { body createdAt user { name } } } } }"""
+ISSUES = """query($filter: IssueFilter, $after: String) { issues(filter: $filter, first: 100, after: $after) {
+  pageInfo { hasNextPage endCursor } nodes { identifier createdAt } } }"""
+OPEN = ("triage", "backlog", "unstarted", "started")
 
 
 def read_issue(api: Api, site: Site, key: str) -> Report:
@@ -34,3 +38,20 @@ def read_issue(api: Api, site: Site, key: str) -> Report:
     attachments = [Attachment(link[1], downloader(api.at(store), link[2])) for link in uploads]
     attachments += [Attachment(f"{each['title']} {each['url']}", None) for each in issue["attachments"]["nodes"]]
     return Report(key, issue["title"], issue["url"], body, comments, attachments, closes=f"Fixes {key}")
+
+
+def labelled(api: Api, site: Site, labels: Sequence[str]) -> list[str]:
+    """The keys of the open issues of the site's teams."""
+    wanted = {
+        "team": {"key": {"in": site.projects}},
+        "state": {"type": {"in": OPEN}},
+        "and": [{"labels": {"some": {"name": {"eqIgnoreCase": label}}}} for label in labels],
+    }
+    listed, after = [], None
+    for _ in api.page_numbers():
+        page = api.graphql(ISSUES, filter=wanted, after=after)["issues"]
+        listed += page["nodes"]
+        if not page["pageInfo"]["hasNextPage"]:
+            break
+        after = page["pageInfo"]["endCursor"]
+    return [issue["identifier"] for issue in sorted(listed, key=lambda issue: issue["createdAt"])]

@@ -74,7 +74,7 @@ def any_case(name: str) -> str:
 
 
 def is_report(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and path.is_file()
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and path.is_file()
 
 
 def read_issue(path: Path, name: str) -> Issue:

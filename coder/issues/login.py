@@ -57,7 +57,7 @@ def _describe(kind: str, settings: Settings) -> tuple[str, dict[str, Any]]:
 
 def _log_in(site: Site, credentials: Credentials) -> None:
     try:
-        token = getpass.getpass(f"Token for {site.host} (not shown; nothing keeps what you have): ").strip()
+        token = getpass.getpass(f"Token for {site.host} (not shown; Enter keeps the one you have): ").strip()
     except EOFError:
         raise KeyboardInterrupt from None
     if token:

@@ -58,13 +58,13 @@ def locate(reference: str, checkout: Checkout, settings: Settings) -> Target | N
 
 def _by_number(number: int, checkout: Checkout, settings: Settings) -> Numbered | None:
     """Only the first remote counts: on a mirror, the same number is another issue."""
-    forge = find_forge(checkout, settings)
-    for name, address in remotes(checkout).items():
-        if forge and forge.remote == name:
-            return Numbered(forge, number)
-        host = address["host"] + (address["port"] or "" if address["scheme"] in ("http", "https") else "")
-        raise UsageError(f"No report {number} in issues/, and remote `{name}` is on {_unknown_host(host)}")
-    return None
+    if not (found := remotes(checkout)):
+        return None
+    name, address = next(iter(found.items()))
+    if (forge := find_forge(checkout, settings)) and forge.remote == name:
+        return Numbered(forge, number)
+    host = address["host"] + (address["port"] or "" if address["scheme"] in ("http", "https") else "")
+    raise UsageError(f"No report {number} in issues/, and remote `{name}` is on {_unknown_host(host)}")
 
 
 def _unknown_host(host: str) -> str:

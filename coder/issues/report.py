@@ -30,7 +30,7 @@ class Report:
     """`body` and `comments` hold only what the tracker shows."""
 
     key: str
-    title: str
+    title: str | None
     url: str
     body: str
     comments: Sequence[str]
@@ -40,7 +40,7 @@ class Report:
     confidential: bool = False
 
     def as_issue(self) -> Issue:
-        title = " ".join(without_invisible(self.title).split())[:200]
+        title = " ".join(without_invisible(self.title or "").split())[:200]
         text = without_invisible(f"# {title}\n\n{self.body}").strip()
         if len(text.encode()) > MAX_BYTES - NOTE_ROOM:
             raise UsageError(f"{self.url} is over {MAX_BYTES >> 10} KiB. Save the part that matters as a file.")
@@ -113,11 +113,3 @@ def comment(author: str | None, text: str) -> str:
 def thread(path: str | None, line: int | None, remarks: Sequence[tuple[str | None, str]]) -> str:
     place = f"{path}:{line}" if path and line else path or "the whole change"
     return "\n\n".join([f"## Review of {place}", *(f"{author or 'someone'}: {text}" for author, text in remarks)])
-
-
-def review_report(key: str, title: str, url: str, threads: Sequence[str], pull: Pull, note: str = "") -> Report:
-    if not threads:
-        raise UsageError(f'{url} has no unresolved review comments. Describe the change with -m "TEXT" instead.')
-    if not re.fullmatch("[0-9a-f]{40}", pull.head_sha) or pull.head_branch.startswith("-"):
-        raise TrackerError(f"{url} names a head commit or branch that git cannot use. Check it on the site.")
-    return Report(key, title, url, f"Address these review comments.{note}", threads, pull=pull)

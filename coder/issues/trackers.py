@@ -1,15 +1,18 @@
 """Fetches an issue from whichever tracker has it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from coder.credentials.client import Credentials
 from coder.errors import UsageError
 from coder.issues import github, gitlab, jira, linear
 from coder.issues.api import Api, NotFound
+from coder.issues.forge import Forge, find_forge
 from coder.issues.issue import Issue
+from coder.issues.pulls import read_pull
 from coder.issues.references import KEY, NUMBER, Keyed, Numbered, Target, locate, project_of
 from coder.issues.report import Report
-from coder.issues.sites import path_under
+from coder.issues.sites import Site, known_sites, path_under
 from coder.proposal.checkout import Checkout
 from coder.settings import Settings
 
@@ -34,7 +37,6 @@ def _keyed(target: Keyed, credentials: Credentials) -> Report:
 def _numbered(target: Numbered, credentials: Credentials, pulls: bool) -> Report:
     forge, number = target.forge, target.number
     read_issue = github.read_issue if forge.kind == "github" else gitlab.read_issue
-    read_pull = github.read_pull if forge.kind == "github" else gitlab.read_pull
     api = Api(credentials, forge.service(), f"{forge.host}/{forge.project}#{number}")
     with api.expecting_shape():
         if not target.is_pull and (report := read_issue(api, forge, number)):
@@ -47,6 +49,32 @@ def _numbered(target: Numbered, credentials: Credentials, pulls: bool) -> Report
                 f"Run coder in a clone of it, or add one: git remote add NAME {forge.git_url}"
             )
         return read_pull(api, forge, number)
+
+
+def find_labelled(
+    labels: Sequence[str], checkout: Checkout, settings: Settings, credentials: Credentials
+) -> Sequence[Numbered | Keyed]:
+    """A Jira or Linear serves many repositories, so it comes last, and only the projects that the user has listed."""
+    if (forge := find_forge(checkout, settings)) and (found := _labelled_on_forge(forge, labels, credentials)):
+        return found
+    sites = [site for site in known_sites(settings) if site.kind in ("jira", "linear") and site.projects]
+    return [target for site in sites for target in _labelled_on_site(site, labels, credentials)]
+
+
+def _labelled_on_forge(forge: Forge, labels: Sequence[str], credentials: Credentials) -> list[Numbered]:
+    api = Api(credentials, forge.service(), f"{forge.host}/{forge.project}")
+    state, field = ("open", "number") if forge.kind == "github" else ("opened", "iid")
+    with api.expecting_shape():
+        listed = api.pages(f"{forge.path}/issues", state=state, labels=",".join(labels))
+        numbers = {int(issue[field]) for issue in listed if "pull_request" not in issue}
+    return [Numbered(forge, number) for number in sorted(numbers)]
+
+
+def _labelled_on_site(site: Site, labels: Sequence[str], credentials: Credentials) -> list[Keyed]:
+    api = Api(credentials, site.service(), f"{' or '.join(site.projects)} on {site.host}")
+    search = jira.labelled if site.kind == "jira" else linear.labelled
+    with api.expecting_shape():
+        return [Keyed(site, key) for key in dict.fromkeys(search(api, site, labels))]
 
 
 def read_neighbour(

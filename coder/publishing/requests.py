@@ -1,31 +1,20 @@
 """Pull requests on GitHub and merge requests on GitLab."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from coder.credentials.client import Credentials
 from coder.issues.api import Api, TrackerError
 from coder.issues.forge import Forge
+from coder.issues.pulls import Request, parse_request
 
 DUPLICATE = (409, 422)
-
-
-@dataclass(frozen=True)
-class Request:
-    number: int
-    url: str
-    is_open: bool
-    head_sha: str
-    branch: str
-    target: str
-    from_fork: bool
 
 
 class Requests:
     def __init__(self, credentials: Credentials, forge: Forge, write: bool = False) -> None:
         self._forge = forge
         self._github = forge.kind == "github"
-        self._path = f"{forge.path}/{'pulls' if self._github else 'merge_requests'}"
+        self._path = forge.requests_path
         self._api = Api(credentials, forge.service(write), f"a {request_noun(forge)} of {forge.project}")
 
     def get(self, number: int) -> Request:
@@ -59,7 +48,7 @@ class Requests:
         fields = {"source_branch": branch, "target_branch": target, "title": f"Draft: {title}", "description": body}
         if not source.is_same(self._forge):
             fields["target_project_id"] = self._id_of(self._forge)
-        return self._parsed(self._api.post(f"{source.path}/merge_requests", fields))
+        return self._parsed(self._api.post(source.requests_path, fields))
 
     def _id_of(self, forge: Forge) -> int:
         with self._api.expecting_shape():
@@ -67,15 +56,7 @@ class Requests:
 
     def _parsed(self, item: Any) -> Request:
         with self._api.expecting_shape():
-            if self._github:
-                head, base = item["head"], item["base"]
-                forked = (head["repo"] or {}).get("id") != base["repo"]["id"]
-                number, url, sha, branches = item["number"], item["html_url"], head["sha"], (head["ref"], base["ref"])
-            else:
-                forked = item["source_project_id"] != item["target_project_id"]
-                number, url, sha = item["iid"], item["web_url"], item["sha"]
-                branches = item["source_branch"], item["target_branch"]
-            return Request(int(number), str(url), item["state"] in ("open", "opened"), str(sha), *branches, forked)
+            return parse_request(self._forge, item)
 
 
 def _head(source: Forge, branch: str) -> str:

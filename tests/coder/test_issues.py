@@ -23,19 +23,34 @@ def test_a_report_is_found_however_it_is_spelled(tmp_path, name, reference):
 
 @pytest.mark.parametrize(
     "data",
-    [b"\xef\xbb\xbf\r\n\r\n# ISSUE-1: Title\r\n\r\nBody", b"Title\nBody", b'---\ntitle: "Title"\n---\nBody'],
+    [
+        b"\xef\xbb\xbf\r\n\r\n# ISSUE-1: Title in C#\r\n\r\nBody",
+        b"Title in C#\nBody",
+        b"## Title in C# ##\nBody",
+        "#\u00a0Title\u00a0in C#\nBody".encode(),
+        b"\x1b[32m# Title in C#\x1b[0m\nBody",
+        b'---\ntitle: "Title in C#"\n---\nBody',
+        b"--- \nTitle : 'Title in C#'  # short \n--- \nBody",
+        b"---\ntitle: >-\n  Title\n  in C#\nlabels: bug\n---",
+        b"---\ntitle:\nlabels: bug\n---\n\n# Title in C#",
+    ],
 )
 def test_the_title_is_read_from_a_file_as_people_save_it(data):
     issue = parse_issue(data, "file", "ISSUE-1")
 
-    assert issue.title == "Title"
+    assert issue.title == "Title in C#"
     assert "\r" not in issue.text
 
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b" \n", "empty"), ("x".encode("utf-16"), "UTF-8"), (b"x" * (MAX_BYTES + 1), "256 KiB")],
-    ids=range(3),
+    [
+        (b" \n", "empty"),
+        ("x".encode("utf-16"), "UTF-8"),
+        (b"a\ncaf\xe9", "Line 2"),
+        (b"x" * (MAX_BYTES + 1), "256 KiB"),
+    ],
+    ids=range(4),
 )
 def test_an_unusable_report_is_refused(data, cause):
     with pytest.raises(UsageError, match=cause):
@@ -46,10 +61,11 @@ def test_a_missing_ambiguous_or_linked_report_is_refused(tmp_path):
     root = tmp_path / "repo"
     save(root, "issues/1.md")
     save(root, "issues/1.txt")
+    save(root, "issues/.gitkeep")
     save(tmp_path, "private")
     (root / "issues/2.md").symlink_to(tmp_path / "private")
 
-    for reference, cause in (("1", "could be"), ("2", "link"), ("3", "No report")):
+    for reference, cause in (("1", "could be"), ("2", "link"), ("3", "No report.*here: 1, 1, 2")):
         with pytest.raises(UsageError, match=cause):
             find_issue(reference, root)
 

@@ -88,9 +88,10 @@ class TrackerServer(Server):
 
     def _add_github_pull(self, number, sha, branch, threads, title, from_fork, is_open):
         self.add_issue(number, title, pull_request={})
-        head = {"sha": sha, "ref": branch, "repo": {"full_name": "bob/calc" if from_fork else PROJECT}}
-        path, base = f"{GITHUB}/pulls/{number}", {"ref": "main", "repo": {"full_name": PROJECT}}
-        self.pages[path] = {"title": title, "state": "open" if is_open else "closed", "head": head, "base": base}
+        head = {"sha": sha, "ref": branch, "repo": {"id": 1 + from_fork}}
+        path, url = f"{GITHUB}/pulls/{number}", f"{self.url}/{PROJECT}/pull/{number}"
+        self.pages[path] = {"number": number, "html_url": url, "title": title, "state": "open" if is_open else "closed"}
+        self.pages[path] |= {"head": head, "base": {"ref": "main", "repo": {"id": 1}}}
         self.pages[f"{path}/comments"] = [
             {"id": index, "node_id": "", "path": file, "line": line, "body": text, "user": {"login": "ann"}}
             for index, (file, line, text, _) in enumerate(threads, 1)
@@ -107,18 +108,19 @@ class TrackerServer(Server):
             return {"data": {"repository": {"pullRequest": {"reviewThreads": page}}}}
 
         self.graphql = review_threads
-        return f"{self.url}/{PROJECT}/pull/{number}"
+        return url
 
     def _add_gitlab_pull(self, number, sha, branch, threads, title, from_fork, is_open):
-        path = f"{GITLAB}/merge_requests/{number}"
+        path, url = f"{GITLAB}/merge_requests/{number}", f"{self.url}/{PROJECT}/-/merge_requests/{number}"
         self.pages[path] = {"title": title, "state": "opened" if is_open else "merged", "sha": sha}
+        self.pages[path] |= {"iid": number, "web_url": url, "target_branch": "main"}
         self.pages[path] |= {"source_branch": branch, "source_project_id": 1 + from_fork, "target_project_id": 1}
         note = {"author": {"username": "ann"}, "resolvable": True}
         self.pages[f"{path}/discussions"] = [
             {"notes": [note | {"body": text, "resolved": resolved, "position": {"new_path": file, "new_line": line}}]}
             for file, line, text, resolved in threads
         ]
-        return f"{self.url}/{PROJECT}/-/merge_requests/{number}"
+        return url
 
     def paged(self, request, items):
         page = int(request.query.get("page", 1))

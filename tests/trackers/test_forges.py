@@ -52,6 +52,7 @@ def test_each_failure_names_its_cause(clone):
         "rate limit.*in 2 minutes.*A token": Reply({}, 429, {"Retry-After": "120"}),
         "rate limit.*in 1 minute": Reply({}, 403, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "5"}),
         "moved to .*/acme/new/issues/8": redirect(f"{server.url}/api/v3/repositories/2/issues/8"),
+        "answered 400.*Check it on the site": Reply({}, 400),
         "answered 500.*Try again later": Reply({}, 500),
         "not what that tracker sends": Reply(b"<html>"),
         "Check its `kind`": {"unexpected": 1},
@@ -62,10 +63,10 @@ def test_each_failure_names_its_cause(clone):
             clone.read("1")
 
 
-def test_a_wrong_token_leads_to_the_login(clone):
+def test_a_wrong_token_leads_to_its_variable(clone):
     clone.serve(token="wrong-token-0001").add_issue(1)
 
-    with pytest.raises(CoderError, match="coder auth login"):
+    with pytest.raises(CoderError, match="put another token in TRACKER_TOKEN"):
         clone.read("1")
 
 
@@ -120,7 +121,7 @@ def test_gitlab_uploads_moves_and_withheld_notes(clone):
 
 
 def test_a_long_discussion_is_cut_and_says_so(clone):
-    clone.serve().add_issue(1, comments=["x" * 60_000] * 6)
+    clone.serve().add_issue(1, title=None, comments=["x" * 60_000] * 6)
 
     text = clone.read("1").text
 

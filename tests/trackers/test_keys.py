@@ -17,6 +17,7 @@ def node(type, *content, **attrs):
 def add_jira_issue(server, version, text, attachments=(), key="ENG-42"):
     comments = [{"author": {"displayName": "Ann"}, "body": text(word)} for word in ("one", "two", "three")]
     comments.append({"body": text("HIDDEN"), "visibility": {"type": "role"}})
+    comments.append({"body": text("HIDDEN"), "jsdPublic": False})
     fields = {"summary": "Slow start", "description": text("Body"), "attachment": attachments}
     path = f"/rest/api/{version}/issue/ENG-42"
     server.pages[path] = {"key": key, "fields": fields}

@@ -41,7 +41,7 @@ def test_a_remote_leads_only_to_a_known_site(clone, remote, api):
 
     forge = find_forge(clone.checkout, load_settings())
 
-    assert (forge and forge.api_url + forge.path) == api
+    assert (forge and forge.site.api_url + forge.path) == api
 
 
 def test_upstream_wins_over_a_fork(clone):
@@ -121,8 +121,9 @@ def test_a_local_report_wins_and_loads_no_tracker(clone):
     clone.save({"issues/317.md": "Local"})
     script = (
         "import pathlib, sys; from coder.issues.resolve import *;"
+        "import coder.issues.query;"
         "print(read_issues(['317'], None, Checkout.find(pathlib.Path()), load_settings(), None)[0].text,"
-        "{'coder.issues.sites', 'coder.issues.api', 'markdown_it'} & set(sys.modules))"
+        "{'coder.issues.sites', 'coder.issues.api', 'markdown_it', 'httpx', 'yaml'} & set(sys.modules))"
     )
 
     assert subprocess.check_output([sys.executable, "-c", script], cwd=clone.root, text=True) == "Local set()\n"
