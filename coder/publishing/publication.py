@@ -6,9 +6,11 @@ from itertools import takewhile
 from pathlib import Path
 
 from coder.approval import check_approval, commit_change, commit_message
-from coder.credentials.client import Credentials
+from coder.credentials.client import Credentials, LoginNeeded
 from coder.errors import CoderError, UsageError
+from coder.issues.api import TrackerError
 from coder.issues.issue import Issue
+from coder.issues.pulls import Request
 from coder.journal.events import Published, Publishing, Pushed
 from coder.proposal.checkout import Checkout
 from coder.proposal.conversions import lfs_file
@@ -16,7 +18,7 @@ from coder.proposal.delivery import branch_names, local_branches
 from coder.publishing.description import description
 from coder.publishing.forges import forges_for
 from coder.publishing.remote import Branches, Remote
-from coder.publishing.requests import Request, Requests, request_noun
+from coder.publishing.requests import Requests, request_noun
 from coder.publishing.templates import read_templates
 from coder.settings import Settings
 from coder.task import Task
@@ -65,6 +67,8 @@ class Publication:
                 f"{self._source.web_url}. Put the remote back, or push the branch with git."
             )
         self._check_content()
+        if not self._issue.pull:
+            self._check_token()
         branches = self._remote.branches()
         return self._onto_request(branches) if self._issue.pull else self._onto_new_branch(branches)
 
@@ -87,14 +91,18 @@ class Publication:
             return
         request = None if state.pushed else self._push(shown)
         assert state.pushed and state.publishing
-        if self._issue.pull:
-            request = request or Requests(self._credentials, self._forge).get(self._issue.pull.number)
-        else:
-            title, target = self._templates.request_title(self._issue), state.publishing.target
-            request = Requests(self._credentials, self._forge, write=True).open_once(
-                self._source, state.pushed.branch, state.pushed.commit, target, title, self._body()
-            )
+        try:
+            request = request or self._request(state.pushed, state.publishing.target)
+        except TrackerError as error:
+            raise TrackerError(f"{state.pushed.branch} is pushed. {error}", error.status) from error
         task.record(Published(number=request.number, url=request.url))
+
+    def _request(self, pushed: Pushed, target: str) -> Request:
+        if self._issue.pull:
+            return Requests(self._credentials, self._forge).get(self._issue.pull.number)
+        requests = Requests(self._credentials, self._forge, write=True)
+        title = self._templates.request_title(self._issue)
+        return requests.open_once(self._source, pushed.branch, pushed.commit, target, title, self._body())
 
     def _push(self, shown: Destination | None) -> Request | None:
         task, state, to = self._task, self._task.state, self.destination()
@@ -109,6 +117,12 @@ class Publication:
             self._remote.push(state.delivery.commit, to.branch, state.base.commit if to.request else None)
         task.record(Pushed(commit=to.landed or state.delivery.commit, branch=to.branch))
         return to.request
+
+    def _check_token(self) -> None:
+        """The user's own git could push without one, and leave a branch with no request."""
+        if not self._credentials.has_secret(service := self._forge.service()):
+            noun = request_noun(self._forge)
+            raise LoginNeeded(f"A {noun} needs a token, so nothing is pushed. {service.how_to_log_in}")
 
     def _check_content(self) -> None:
         task, state = self._task, self._task.state

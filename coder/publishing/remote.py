@@ -60,14 +60,19 @@ class Remote:
         own = self.checkout.git.remote("get-url", "--", forge.remote)
         login = f"Basic {{basic:{GIT_USERS[forge.kind]}}}"
         service = replace(forge.service(write), url=forge.site.url, template=login)
+        has_token = own.startswith(("http://", "https://")) and self.credentials.has_secret(service)
         try:
-            if own.startswith(("http://", "https://")) and self.credentials.has_secret(service):
+            if has_token:
                 with self.credentials.git_remote(service, f"/{forge.project}.git") as (url, env):
                     yield url, dict(env)
             else:
                 yield own, {}
         except git.GitCommandError as error:
+            complaint = git_complaint(error)
+            if has_token and "could not read Username" in complaint:
+                # After a 401 from the gateway, git asks for a login there.
+                complaint = f"{forge.host} refused your token."
             raise CoderError(
-                f"git could not {purpose} {forge.web_url}:\n{git_complaint(error)}\n"
-                f"Check your access (`coder auth login {forge.host}`), then run the command again."
+                f"git could not {purpose} {forge.web_url}:\n{complaint}\n"
+                f"Check your access (`coder auth status`, `coder auth login {forge.host}`), then run the command again."
             ) from error

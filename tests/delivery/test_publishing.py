@@ -12,6 +12,7 @@ from tests.delivery.kit import FILES, clone, repository
 from tests.support.forge_server import ForgeServer
 from tests.support.screen import OPEN, Screen
 from tests.support.stored import propose
+from tests.support.tracker_server import Reply
 
 BRANCH = "coder/ISSUE-317"
 CHANGE = {"a.txt": "new\n"}
@@ -127,6 +128,23 @@ def test_bad_usage_does_nothing(repo):
     task = propose(repo, CHANGE)
     assert "needs a git remote" in publish(repo, task, expect=2).stderr
     assert "Give one of them" in repo.coder("approve", "--digest", task.digest, "--pr", "--apply", expect=2).stderr
+
+
+def test_a_missing_or_refused_token_is_named_before_any_push(repo, forge):
+    task = propose(repo, CHANGE)
+    assert "needs a token" in publish(repo, task, expect=3, TRACKER_TOKEN="").stderr
+    assert "refused your token" in publish(repo, task, expect=1, TRACKER_TOKEN="wrong-token-0001").stderr
+    assert_untouched(repo, forge)
+
+
+@pytest.mark.slow
+def test_a_refused_request_says_that_the_branch_is_pushed(repo, forge):
+    task = propose(repo, CHANGE)
+    forge.create_request = lambda request: Reply({"message": "No drafts here"}, 422)
+    assert f"{BRANCH} is pushed" in publish(repo, task, expect=1).stderr
+    del forge.create_request
+    publish(repo, task)
+    assert_delivered_once(repo, forge)
 
 
 def test_a_wrong_digest_reaches_no_server(repo, forge):
