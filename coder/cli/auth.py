@@ -13,7 +13,7 @@ from coder.errors import UsageError
 from coder.ui.text import say
 
 if TYPE_CHECKING:
-    from coder.credentials.client import Credentials
+    from coder.settings import Settings
 
 app = typer.Typer(help="Logins, and the credential manager.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -22,11 +22,14 @@ Name = Annotated[
 ]
 
 
-def open_credentials() -> "Credentials":
-    from coder.credentials.client import Credentials
-    from coder.settings import load_settings
+def variables_in_use(settings: "Settings") -> dict[str, str | None]:
+    """For each provider and tracker, the variable that holds its secret now, if one does."""
+    from coder.issues.sites import known_sites
+    from coder.models.providers import PROVIDERS, variable
 
-    return Credentials(load_settings())
+    names = {name: (provider.key_variable,) for name, provider in PROVIDERS.items()}
+    sites = {site.host: site.variables for site in reversed(known_sites(settings))}
+    return {name: next(filter(variable, variables), None) for name, variables in (names | sites).items()}
 
 
 def plain_name(written: str) -> str:
@@ -47,25 +50,35 @@ def remaining(expires_at: float | None) -> str:
 @app.command()
 def login(name: Name) -> None:
     """Save a key or token, from a hidden prompt or from standard input."""
-    from coder.models.providers import PROVIDERS, variable
+    from coder.credentials.client import Credentials
+    from coder.models.providers import PROVIDERS
+    from coder.settings import load_settings
 
-    name, credentials = plain_name(name), open_credentials()
+    name, settings = plain_name(name), load_settings()
+    variables = variables_in_use(settings)
     if sys.stdin.isatty():
         secret = typer.prompt(f"Key or token for {name} (not shown)", hide_input=True, err=True)
     else:
         secret = sys.stdin.buffer.read().decode(errors="replace")
-    say(f"The login for {name} is in {credentials.login(name, secret)}.")
-    if name not in PROVIDERS and not {".", ":"} & set(name):
-        say(f"{name} is not a host or a provider ({', '.join(PROVIDERS)}), so only your settings can use it.")
-    if name in PROVIDERS and variable(overriding := PROVIDERS[name].key_variable):
+    say(f"The login for {name} is in {Credentials(settings).login(name, secret)}.")
+    if name not in variables and name not in (key.lower() for key in settings.credentials):
+        trackers = ", ".join(sorted(variables.keys() - PROVIDERS.keys()))
+        say(
+            f"{name} is not a provider ({', '.join(PROVIDERS)}) or a known tracker ({trackers}), "
+            "so it is used only where your settings name it."
+        )
+    if overriding := variables.get(name):
         say(f"{overriding} is set, and comes first. Unset it to use this login.")
 
 
 @app.command()
 def logout(name: Name) -> None:
     """Delete a saved key or token."""
+    from coder.credentials.client import Credentials
+    from coder.settings import load_settings
+
     name = plain_name(name)
-    if not open_credentials().logout(name):
+    if not Credentials(load_settings()).logout(name):
         raise UsageError(f"No login is saved for {name}. `coder auth status` lists the saved ones.")
     say(f"The login for {name} is deleted. The service itself still accepts it, until you revoke it there.")
 
@@ -73,13 +86,15 @@ def logout(name: Name) -> None:
 @app.command()
 def status(json: Json = False) -> None:
     """Show where secrets come from, and the running tasks' leases. Shows no secret."""
-    from coder.models.providers import PROVIDERS, variable
+    from coder.credentials.client import Credentials
+    from coder.models.providers import variable
+    from coder.settings import load_settings
 
-    credentials = open_credentials()
-    variables = {"model": "CODER_API_KEY"} | {name: provider.key_variable for name, provider in PROVIDERS.items()}
+    credentials = Credentials(settings := load_settings())
+    variables = {"model": variable("CODER_API_KEY") and "CODER_API_KEY"} | variables_in_use(settings)
     sources = [
         *credentials.configured_sources(),
-        *((name, f"the variable {key}") for name, key in variables.items() if variable(key)),
+        *((name, f"the variable {key}") for name, key in variables.items() if key),
         *((name, "a saved login") for name in credentials.logins()),
     ]
     manager = credentials.status()

@@ -35,6 +35,14 @@ def test_an_unknown_key_without_a_terminal_says_what_to_do(clone):
     assert "coder auth login" in told
 
 
+def test_a_login_that_would_not_be_used_says_so(clone):
+    env = NO_KEYRING | {"GH_TOKEN": "planted-0001"}
+
+    assert "GH_TOKEN is set" in clone.coder("auth", "login", "github.com", input="saved-0001", **env).stdout
+    assert "known tracker (github.com" in clone.coder("auth", "login", "api.github.com", input="x", **env).stdout
+    assert "github.com: the variable GH_TOKEN" in clone.coder("auth", "status", **env).stdout
+
+
 def test_an_unknown_key_leads_through_the_login_once(project, model):
     with TrackerServer("jira", private=True) as server:
         server.pages["/rest/api/2/issue/ENG-42"] = {"key": "ENG-42", "fields": {"summary": "Slow start"}}
@@ -47,7 +55,7 @@ def test_an_unknown_key_leads_through_the_login_once(project, model):
             answer(terminal, "neither", "j")
             answer(terminal, "your Jira:", f"{server.url}/browse/ENG-42")
             answer(terminal, "Data Center:", "")
-            answer(terminal, "what you have):", token)
+            answer(terminal, "one you have):", token)
             return exit_code(terminal), terminal.before
 
         assert "refused your token" in log_in("wrong-token-0001")[1]
