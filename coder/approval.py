@@ -103,11 +103,6 @@ def _apply(task: Task, digest: str) -> None:
     shutil.rmtree(notes, ignore_errors=True)
 
 
-def require_draft(task: Task) -> None:
-    if task.state.status == "discarded":
-        raise CoderError(f"Task {task.id} was discarded, and its draft with it. `coder list` shows the others.")
-
-
 def discard(task: Task) -> None:
     """Delete the draft. The journal keeps what happened."""
     if task.state.delivery:

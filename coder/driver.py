@@ -45,7 +45,7 @@ from coder.ui.consent import require_consent
 from coder.ui.live import LiveView
 from coder.ui.text import can_review, has_terminal, warn
 from policies.paths import PathRules
-from policies.schema import Policy
+from policies.resolved import Policy
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ def require_pull_consent(task: Task, state: State, digest: str | None) -> None:
         from coder.publishing.pulls import ProjectAtPull
 
         task.require_base()
-        named = task.named_policy if task.named_policy and task.named_policy.exists() else None
-        ProjectAtPull.of(Project.open(task.checkout, named), pull, head).require_consent_to_setup(digest)
+        project = Project.open(task.checkout, task.surviving_policy)
+        ProjectAtPull.of(project, pull, head).require_consent_to_setup(digest)
 
 
 def open_workbench(

@@ -28,7 +28,7 @@ def explain(error: Exception) -> tuple[str, int] | None:
 
     from git import CommandError
 
-    from policies.schema import PolicyError
+    from policies.resolved import PolicyError
     from sandbox.errors import SandboxError
 
     match error:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from coder.approval import require_draft
 from coder.journal import events
 from coder.journal.events import Checkpoint
 from coder.journal.state import State
@@ -31,7 +30,7 @@ def replay(task: Task, open_workbench: Callable[[State], Workbench], show: Calla
 
     What people and hooks did to the draft is taken from the record.
     """
-    require_draft(task)
+    task.require_draft()
     started, *history = task.history()
     assert isinstance(started, events.Started)
     state, store = State(started), task.store

@@ -12,7 +12,7 @@ from coder.ui.text import has_terminal
 from policies.document import read_ceiling
 from policies.load import tighten
 from policies.paths import PathRules
-from policies.schema import Policy
+from policies.resolved import Policy
 
 Limits = dict[str, float]
 
@@ -32,7 +32,7 @@ def with_limits(policy: Policy, settings: Settings, limits: Limits, earlier: Lim
 def present_policy(task: Task) -> Policy:
     """The frozen policy with any newer restrictions. An imported task's policy is nothing this user agreed to."""
     state, named = task.state, task.named_policy
-    if named and not named.exists():  # it may have been a temporary file
+    if named != task.surviving_policy:
         return state.policy
     project = Project.open(task.checkout, named)
     # Set-up is detected from the base, so another base may bring other commands.

@@ -4,7 +4,6 @@ import shutil
 from typing import NamedTuple
 
 from coder.agent.results import result
-from coder.approval import require_draft
 from coder.errors import UsageError
 from coder.home import state_folder
 from coder.journal.events import Event, Halted, Imported, Outcome, Rebased, Started
@@ -21,7 +20,7 @@ class Mark(NamedTuple):
 
 def checkpoints(task: Task) -> list[Mark]:
     """The start, then every event after which the draft was different."""
-    require_draft(task)
+    task.require_draft()
     history = list(task.history())
     assert isinstance(history[0], Started)
     state = State(history[0])

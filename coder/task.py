@@ -144,6 +144,10 @@ class Task:
     def store(self) -> ObjectStore:
         return task_store(self.id, self.checkout)
 
+    def require_draft(self) -> None:
+        if self.state.status == "discarded":
+            raise CoderError(f"Task {self.id} was discarded, and its draft with it. `coder list` shows the others.")
+
     def require_base(self) -> None:
         """A review needs only the task's own store. A commit or a sandbox needs the whole base."""
         base = self.state.base
@@ -157,6 +161,11 @@ class Task:
     def named_policy(self) -> Path | None:
         name = self.state.started.policy_file
         return Path(name) if name and not self.state.imported else None
+
+    @property
+    def surviving_policy(self) -> Path | None:
+        """The named one may have been a temporary file."""
+        return self.named_policy if self.named_policy and self.named_policy.exists() else None
 
     @property
     def digest(self) -> str | None:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import git
 
-from coder.approval import require_draft
 from coder.errors import CoderError
 from coder.home import state_folder
 from coder.journal.events import (
@@ -44,7 +43,7 @@ from coder.task import Task, masker_for, trees_in
 from coder.ui.text import one_line
 from policies.load import tighten
 from policies.paths import PathRules
-from policies.schema import Policy
+from policies.resolved import Policy
 
 SAFE_KEY = re.compile(r"[^\W_]+(-[^\W_]+)*")
 MAX_KEY = 48
@@ -71,7 +70,7 @@ def without_stashes(value: object) -> object:
 
 
 def export_task(task: Task, path: Path) -> None:
-    require_draft(task)
+    task.require_draft()
     state, store = task.state, task.store
     masker = masker_for(state)
     recorded = [
@@ -87,8 +86,8 @@ def export_task(task: Task, path: Path) -> None:
             recipes[tree] = Recipe(tree=tree, parent=parent, edits=list(edits))
         latest[base] = tree
     files = [(name, Entry(*entry)) for recipe in recipes.values() for name, entry in recipe.edits if entry]
-    named = task.named_policy if task.named_policy and task.named_policy.exists() else None
-    rules = [PathRules(policy.paths) for policy in (state.policy, Project.open(task.checkout, named).loaded.policy)]
+    present = Project.open(task.checkout, task.surviving_policy).loaded.policy
+    rules = [PathRules(policy.paths) for policy in (state.policy, present)]
     if hidden := {name: "hidden by the policy" for name, _ in files if any(rule.hidden(name) for rule in rules)}:
         raise CoderError(
             f"Nothing was exported: the task's history holds files that are now hidden.\n{listing(hidden)}\n"

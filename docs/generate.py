@@ -14,7 +14,8 @@ import typer
 from coder.cli.app import app
 from policies.keys import ANY_NAME
 from policies.load import load_policy
-from policies.schema import MAX_AMOUNT, CeilingTable, Policy, PolicyFile, PresetName
+from policies.resolved import Policy, PresetName
+from policies.schema import MAX_AMOUNT, CeilingTable, PolicyFile
 
 Schema = dict[str, Any]
 

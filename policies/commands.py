@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from policies.matching import Match, Permissions, grantable_prefix, prefix_words, restricts, trusted_name
 from policies.reading import is_harmless_variable, only_reads
-from policies.schema import Commands, Policy
+from policies.resolved import Commands, Policy
 from policies.shell import Allowance, TooComplex, parse_script
 from policies.words import SimpleCommand, Word, program_name, show
 from policies.wrappers import Launch, Unreadable, unwrap

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 
 from policies.limits import LIMITS, limit_of, show_limit
-from policies.schema import McpTable, Policy, PolicyFile, ServiceTable
+from policies.resolved import Policy
+from policies.schema import McpTable, PolicyFile, ServiceTable
 from policies.stand_ins import stand_in_for
 
 

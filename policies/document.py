@@ -11,7 +11,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from policies.keys import Key, describe_mistake, known_keys
-from policies.schema import CeilingTable, CommandLimitsTable, PolicyError, PolicyFile, RuleTable
+from policies.resolved import PolicyError
+from policies.schema import CeilingTable, CommandLimitsTable, PolicyFile, RuleTable
 
 MAX_FILE_BYTES = 1_000_000
 _MAX_ERRORS_SHOWN = 10

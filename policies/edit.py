@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from policies.hosts import project_pattern
 from policies.mcp import GRANT
-from policies.schema import PolicyError, RuleTable
+from policies.resolved import PolicyError
+from policies.schema import RuleTable
 
 
 def with_allowed(text: str, key: Literal["commands", "network"], entries: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from policies.schema import Policy
+    from policies.resolved import Policy
 
 WEB_PORTS = (80, 443)
 

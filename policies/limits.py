@@ -1,6 +1,7 @@
 """The numeric limits and budgets, which a preset, a project and the ceiling all name alike."""
 
-from policies.schema import CeilingTable, Policy, PolicyFile
+from policies.resolved import Policy
+from policies.schema import CeilingTable, PolicyFile
 
 LIMITS = {"sandbox": ("memory", "cpus", "pids"), "budget": ("steps", "tool_calls", "tokens", "minutes", "usd")}
 

@@ -14,18 +14,8 @@ from policies.hosts import keep_covered
 from policies.limits import LIMITS, limit_of
 from policies.mcp import kept_servers
 from policies.origins import Origin, origins
-from policies.schema import (
-    CeilingTable,
-    Commands,
-    Network,
-    PathLayer,
-    Policy,
-    PolicyFile,
-    PresetName,
-    Rule,
-    RuleTable,
-    Setup,
-)
+from policies.resolved import Commands, Network, PathLayer, Policy, PresetName, Rule, Setup
+from policies.schema import CeilingTable, PolicyFile, RuleTable
 
 __all__ = ["LoadedPolicy", "Origin", "load_policy", "tighten"]
 

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from policies.schema import McpServer
+from policies.resolved import McpServer
 
 PREFIX = "mcp__"
 MAX_NAME = 64  # the shortest limit among model providers

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from policies.consent import service_settings
 from policies.limits import LIMITS, limit_of, show_limit
-from policies.schema import CeilingTable, Policy, PolicyFile, Rule, RuleTable
+from policies.resolved import Policy, Rule
+from policies.schema import CeilingTable, PolicyFile, RuleTable
 
 
 class Origin(NamedTuple):

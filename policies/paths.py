@@ -9,7 +9,7 @@ from functools import partial
 
 from policies.gate import fold
 from policies.globs import GlobList
-from policies.schema import PathLayer, Paths
+from policies.resolved import PathLayer, Paths
 
 _composed = partial(unicodedata.normalize, "NFC")
 

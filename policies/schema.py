@@ -1,8 +1,8 @@
-"""What a policy file and the ceiling may say, and the frozen policy that they resolve to."""
+"""What a policy file and the ceiling may say."""
 
 import re
 import shlex
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -10,15 +10,12 @@ from policies.gate import path_fault
 from policies.globs import parse_glob
 from policies.hosts import canonical_pattern, project_pattern, service_name
 from policies.keys import lower_case, lower_keys
+from policies.resolved import PresetName
 
 MIN_MEMORY = 16 * 2**20
 MAX_AMOUNT = 10**9
 MAX_ENTRIES = 2000
 MAX_SERVICES = 8
-
-
-class PolicyError(Exception):
-    """A policy cannot be used. The message names the file, the key and the next step."""
 
 
 def _one_line(text: str) -> str:
@@ -109,7 +106,6 @@ def _check_table(value: object) -> object:
     return {"command": value} if isinstance(value, str) else value
 
 
-PresetName = Literal["default", "strict", "read-only"]
 _Preset = Annotated[PresetName, BeforeValidator(lower_case)]
 _Line = Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_one_line)]
 _Script = Annotated[str, Field(min_length=1), AfterValidator(_no_nul)]
@@ -356,111 +352,3 @@ class CeilingTable(Table):
 def json_schema() -> dict[str, Any]:
     """The JSON Schema of a project's policy file, for editors."""
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **PolicyFile.model_json_schema()}
-
-
-class Resolved(BaseModel):
-    """A part of the policy that a task runs under."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-
-class Sandbox(Resolved):
-    image: str | None = None
-    dockerfile: str | None = None
-    memory: int = 4 * 2**30
-    cpus: float = 2.0
-    pids: int = 1024
-    env: dict[str, str] = {}
-
-
-class Setup(Resolved):
-    commands: tuple[str, ...] | None = None
-    network: tuple[str, ...] | None = None
-    services: tuple[str, ...] = ()
-
-
-class Service(Resolved):
-    image: str | None = None
-    setup: tuple[str, ...] = ()
-    command: tuple[str, ...] | None = None
-    user: str | None = None
-    env: dict[str, str] = {}
-    port: int | None = None
-    ready: str | None = None
-    timeout: float = 60
-
-
-class McpServer(Resolved):
-    command: tuple[str, ...]
-    env: dict[str, str] = {}
-    allow: tuple[str, ...] = ()
-    timeout: float = 60
-
-
-class PathLayer(Resolved):
-    """Rules that are read together: `!` and `include` reach no further than their own layer."""
-
-    default_hidden: tuple[str, ...] = ()  # The preset's; unlike `hidden`, `include` lifts these.
-    hidden: tuple[str, ...] = ()
-    read_only: tuple[str, ...] = ()
-    writable: tuple[str, ...] | None = None
-    include: tuple[str, ...] = ()
-
-
-class Paths(PathLayer):
-    bounds: tuple[PathLayer, ...] = ()  # Each must agree too: the ceiling, and what a resume added.
-
-
-class Rule(Resolved):
-    prefix: str
-    reason: str | None = None
-
-
-class Commands(Resolved):
-    allow: tuple[Rule, ...] = ()
-    ask: tuple[Rule, ...] = ()
-    deny: tuple[Rule, ...] = ()
-    reading: tuple[str, ...] = ()  # Prefixes that are allowed in the forms that only read.
-    scripting: bool = False  # Whether `reading` in any form, redirects, variables and local scripts are allowed.
-
-
-class Network(Resolved):
-    allow: tuple[str, ...] = ()
-    services: tuple[str, ...] = ()
-    bounds: tuple[tuple[str, ...], ...] = ()  # A host may be granted only if each of these lists matches it.
-
-
-class CheckOptions(Resolved):
-    paths: tuple[str, ...] | None = None
-    timeout: float = 900
-
-
-class Checks(Resolved):
-    commands: tuple[str, ...] | None = None
-    options: dict[str, CheckOptions] = {}  # By command, for those that set any.
-
-    def options_of(self, command: str) -> CheckOptions:
-        return self.options.get(command) or CheckOptions()
-
-
-class Budget(Resolved):
-    steps: int = 60
-    tool_calls: int = 200
-    tokens: int = 3_000_000
-    minutes: float = 30.0
-    usd: float | None = None
-
-
-class Policy(Resolved):
-    """Preset, project and ceiling in one value, which round-trips through JSON."""
-
-    preset: PresetName = "default"
-    sandbox: Sandbox = Field(default_factory=Sandbox.model_construct)
-    setup: Setup = Field(default_factory=Setup.model_construct)
-    services: dict[str, Service] = {}
-    mcp: dict[str, McpServer] = {}
-    paths: Paths = Field(default_factory=Paths.model_construct)
-    commands: Commands = Field(default_factory=Commands.model_construct)
-    network: Network = Field(default_factory=Network.model_construct)
-    checks: Checks = Field(default_factory=Checks.model_construct)
-    budget: Budget = Field(default_factory=Budget.model_construct)

@@ -14,7 +14,7 @@ from coder.issues.issue import Issue
 from coder.proposal.objects import MissingObject, join, subtree
 from coder.proposal.view import View
 from policies.hosts import service_variable
-from policies.schema import Policy
+from policies.resolved import Policy
 from sandbox.guest.layout import FOLDER
 
 LISTED_ENTRIES = 60

@@ -8,7 +8,7 @@ from coder.models.messages import Model, Models
 from coder.proposal.tampering import is_test_file
 from coder.settings import Routing
 from coder.task import Task
-from policies.gate import runs_on_host
+from policies.host_files import runs_on_host
 
 
 class Router:

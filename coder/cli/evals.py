@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from coder.cli.options import Json, MaxMinutes, MaxSteps, MaxUsd, TaskName
+from coder.cli.options import Json, MaxMinutes, MaxSteps, MaxUsd, PageFile, TaskName
 from coder.cli.tasks import open_task
 from coder.cli.work import given
 from coder.errors import CoderError, UsageError
@@ -23,7 +23,7 @@ Sources = Annotated[
 ]
 Yes = Annotated[bool, Option("--yes", help="Consent to the cases' set-up without being asked.")]
 Check = Annotated[str | None, Option(metavar="COMMAND", help="The command that runs the hidden tests.")]
-Folder = Annotated[Path | None, Option("--to", metavar="FOLDER", help="Default: .coder/evals.")]
+Folder = Annotated[Path | None, Option("--to", metavar="FOLDER", help="Where to save cases. Default: .coder/evals.")]
 
 
 def own_cases() -> Path:
@@ -129,11 +129,9 @@ def run(
 
 @app.command()
 def compare(
-    before: Annotated[str, Argument(help="The baseline: a run's name, or its run.json.")],
-    after: Annotated[str, Argument(help="The run to judge.")],
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="The page. Default: in coder's state folder.")
-    ] = None,
+    before: Annotated[str, Argument(metavar="BEFORE", help="The baseline: a run's name, or its run.json.")],
+    after: Annotated[str, Argument(metavar="AFTER", help="The run to judge.")],
+    output: PageFile = None,
     json: Json = False,
 ) -> None:
     """Compare two runs case by case. Exits 1 on a regression, and 3 if one cannot be ruled out."""

@@ -2,12 +2,11 @@
 
 import json as jsonlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from coder.cli.options import Json, TaskName
+from coder.cli.options import Json, PageFile, TaskName
 from coder.cli.tasks import find_task, open_task, this_repository
 from coder.errors import UsageError
 from coder.ui.text import count, one_line, say
@@ -42,9 +41,7 @@ def stats(
 
 def report(
     task: TaskName = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Default: a file in coder's state folder.")
-    ] = None,
+    output: PageFile = None,
 ) -> None:
     """Write one HTML page with a task's evidence, diff, cost and timeline, and print its path."""
     from coder.insight.report import write_report

@@ -13,7 +13,7 @@ OWN_FAILURE = 125
 
 
 def run(
-    argv: Annotated[list[str], Argument(metavar="-- ARGV...", help="The command and its arguments.")],
+    argv: Annotated[list[str], Argument(metavar="ARGV", help="The command and its arguments, after --.")],
     policy: PolicyFile = None,
     include_uncommitted: IncludeUncommitted = False,
 ) -> None:

@@ -33,6 +33,9 @@ TaskName = Annotated[
 PolicyFile = Annotated[
     Path | None, Option("--policy", metavar="FILE", help="Use this file in place of .coder/policy.toml, and trust it.")
 ]
+PageFile = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Where to write the page. Default: the state folder.")
+]
 IncludeUncommitted = Annotated[
     bool, Option("--include-uncommitted", help="Start from your working tree, not from HEAD.")
 ]

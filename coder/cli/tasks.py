@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from coder.cli.options import Json, PullRequest, TaskName
-from coder.errors import CoderError, UsageError
+from coder.errors import UsageError
 from coder.ui.text import one_line, say
 
 if TYPE_CHECKING:
@@ -47,8 +47,7 @@ def diff(task: TaskName = None) -> None:
     """Print a task's change as a patch that `git apply` takes."""
     with open_task(task) as found:
         state = found.state
-        if state.status == "discarded":
-            raise CoderError(f"Task {found.id} was discarded, and its draft with it. `coder list` shows the others.")
+        found.require_draft()
         if sys.stdout.isatty():
             say(found.store.readable_patch(state.base.tree, state.tree).decode(errors="surrogateescape").rstrip("\n"))
         else:
@@ -105,7 +104,7 @@ def discard(task: TaskName = None) -> None:
 
 
 def list_tasks(
-    everywhere: Annotated[bool, Option("--all", help="Those of every repository.")] = False, json: Json = False
+    everywhere: Annotated[bool, Option("--all", help="List the tasks of every repository.")] = False, json: Json = False
 ) -> None:
     """List this repository's tasks, newest first."""
     from coder.journal.store import Journal

@@ -85,7 +85,10 @@ def fix(
         from coder.issues.query import labelled
 
         if not (issues := labelled(labels, project.checkout, project.settings, driver.credentials)):
-            warn(f"No open issue in issues/, or on a GitHub or GitLab remote, is labelled {' and '.join(labels)}.")
+            warn(
+                f"No open issue is labelled {' and '.join(labels)}: not in issues/, on a GitHub or GitLab remote, "
+                "or in the Jira and Linear projects that your settings list."
+            )
             return
     else:
         issues = read_issues(references or [], message, project.checkout, project.settings, driver.credentials)

@@ -9,7 +9,7 @@ from coder.insight import wording
 from coder.insight.page import render_page, write_page
 from coder.insight.terminal import show_table
 from coder.ui.console import output
-from coder.ui.text import one_line
+from coder.ui.text import dollars, one_line
 
 TERMINAL_COLUMNS = 4
 
@@ -23,7 +23,7 @@ class Point(NamedTuple):
 
 
 def price(usd: float | None) -> str:
-    return "unknown" if usd is None else wording.dollars(usd)
+    return "unknown" if usd is None else dollars(usd)
 
 
 def totals(run: Run) -> dict[str, str]:

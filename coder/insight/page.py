@@ -11,7 +11,7 @@ from markupsafe import Markup
 from coder.errors import UsageError
 from coder.home import replace_file
 from coder.insight import wording
-from coder.ui.text import count, one_line, visible
+from coder.ui.text import count, dollars, one_line, visible
 
 SIGNATURE = "<!doctype html>\n<!-- coder report -->\n"
 
@@ -46,6 +46,6 @@ def render_page(template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(counted=count, one_line=one_line, dollars=wording.dollars, duration=wording.duration)
+    environment.filters.update(counted=count, one_line=one_line, dollars=dollars, duration=wording.duration)
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     return environment.get_template(template).render(style=Markup(style), style_hash=Markup(style_hash), **values)

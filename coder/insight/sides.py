@@ -6,7 +6,7 @@ from itertools import chain, count, cycle, groupby, pairwise, zip_longest
 from typing import NamedTuple
 
 from coder.ui.diff import changed_words
-from policies.gate import runs_on_host
+from policies.host_files import runs_on_host
 
 HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 LARGE_LINES, LARGE_WIDTH = 600, 2000

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from coder.insight.stats import Figures
-from coder.ui.text import count, one_line
+from coder.ui.text import count, dollars, one_line
 
 NAME_WIDTH = 60
 WASTE = {
@@ -17,10 +17,6 @@ WASTE = {
 class Table(NamedTuple):
     headings: list[str]
     rows: list[list[str]]
-
-
-def dollars(usd: float) -> str:
-    return "<$0.0001" if 0 < usd < 0.0001 else f"${usd:,.{4 if usd < 1 else 2}f}"
 
 
 def duration(seconds: float) -> str:

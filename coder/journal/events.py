@@ -7,7 +7,7 @@ from coder.issues.issue import Issue
 from coder.models.messages import Reply, ToolSpec
 from coder.proposal.evidence import Evidence
 from coder.proposal.start import Base
-from policies.schema import Policy
+from policies.resolved import Policy
 
 Topic = Literal["write", "command", "host", "install", "plan", "ask"]
 Role = Literal["planner", "flash"]

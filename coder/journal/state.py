@@ -255,7 +255,7 @@ class State:
             self.writes[event.call_id, event.arguments_hash] = event
         elif event.outcome.checkpoint:
             self.writes.clear()
-        if runs_code(event.tool):
+        if runs_code(event.tool) and not event.outcome.not_run:
             self.last_command = event
         self._hosts_once -= self.reached
         self.question, self.answers, self.held, self.begun, self.reached = None, {}, None, False, set()

@@ -16,7 +16,7 @@ from mcp.shared.message import SessionMessage
 from coder.mcp.sdk import ServerFailed
 from coder.tools.shell import ending
 from policies.mcp import offered_name, server_of
-from policies.schema import McpServer
+from policies.resolved import McpServer
 from sandbox.session import Dialogue, Sandbox
 
 MAX_OUTPUT = 8 << 20

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 from coder.errors import UsageError
-from policies.schema import Policy
+from policies.resolved import Policy
 
 
 class ServerFailed(Exception):

@@ -9,7 +9,7 @@ from coder.proposal.draft import Draft
 from coder.tools.base import SandboxTool, ToolError
 from coder.tools.output import clipped, plain
 from coder.tools.shell import keep
-from policies.schema import McpServer
+from policies.resolved import McpServer
 from sandbox.errors import FileProblem
 
 MAX_ARGUMENT_CHARACTERS = 100_000

@@ -12,7 +12,7 @@ from coder.errors import UsageError
 from coder.frozen import Frozen
 from coder.home import settings_file, state_folder
 from coder.settings import Settings
-from policies.schema import Policy, Sandbox
+from policies.resolved import Policy, Sandbox
 
 if TYPE_CHECKING:
     from sandbox.kubernetes.launch import PodLauncher

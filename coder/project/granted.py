@@ -9,7 +9,7 @@ from coder.credentials.client import Credentials
 from coder.credentials.service import PORTS, Service, origin_of
 from coder.errors import UsageError
 from policies.hosts import ceiling_allows_host, service_variable
-from policies.schema import Policy
+from policies.resolved import Policy
 from sandbox.guest.layout import PROXY_PORT
 
 SLASH = r"\\?/"  # JSON may escape it

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from coder.errors import CoderError
 from coder.settings import Settings
 from policies.hosts import address_kind, ceiling_allows_host, match_host, parse_authority
-from policies.schema import Policy
+from policies.resolved import Policy
 from sandbox.guest.tunnel import Tunnel
 
 if TYPE_CHECKING:  # The proxy is imported at the first connection, which most sandboxes never make.

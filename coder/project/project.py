@@ -14,7 +14,7 @@ from coder.settings import Settings, load_settings
 from coder.setup.plan import Plan, detect
 from policies.load import LoadedPolicy, load_policy
 from policies.paths import PathRules
-from policies.schema import Checks, Policy
+from policies.resolved import Checks, Policy
 
 POLICY_FILE = ".coder/policy.toml"
 

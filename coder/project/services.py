@@ -14,7 +14,7 @@ from coder.project.proxy_settings import proxy_settings
 from coder.project.setup_network import setup_network
 from coder.project.site import Site
 from coder.proposal.objects import EMPTY_TREE
-from policies.schema import Service
+from policies.resolved import Service
 from policies.stand_ins import StandIn, stand_in_for
 from sandbox.base_image import FailedPulls, pull
 from sandbox.containers import Confinement

@@ -15,7 +15,7 @@ from coder.project.proxy_settings import proxy_settings
 from coder.proposal.checkout import Checkout
 from coder.proposal.view import View
 from coder.settings import Settings
-from policies.schema import Policy
+from policies.resolved import Policy
 from sandbox import engine
 from sandbox.containers import Confinement
 from sandbox.environment import Environments

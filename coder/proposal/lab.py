@@ -8,7 +8,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 
 from coder.proposal.baselines import Baselines
 from coder.proposal.trial import Bench, Trial, run_trial
-from policies.schema import Checks
+from policies.resolved import Checks
 from sandbox.session import Sandbox
 
 SIDE_BY_SIDE = max(2, min(4, (os.cpu_count() or 1) // 2))

@@ -8,7 +8,7 @@ from coder.proposal.conversions import Conversions
 from coder.proposal.objects import EMPTY_TREE, SUBMODULE, Entry, ObjectStore, join, subtree
 from policies.gate import path_fault
 from policies.paths import PathRules
-from policies.schema import Paths
+from policies.resolved import Paths
 from sandbox.guest.layout import ABSENT, FOLDER, LINK
 from sandbox.records import FileRecord
 

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from coder.errors import UsageError
 from coder.proposal.view import View
 from coder.setup.plan import ECOSYSTEMS, detect
-from policies.schema import Policy
+from policies.resolved import Policy
 
 
 @dataclass(frozen=True)

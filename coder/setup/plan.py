@@ -15,7 +15,7 @@ from coder.setup.hooks import CONFIG as HOOKS_CONFIG
 from coder.setup.node import NODE
 from coder.setup.python import PYTHON
 from coder.setup.rust import RUST
-from policies.schema import Policy
+from policies.resolved import Policy
 from sandbox.build_context import Build
 
 # The first that asks for an image gets it. Python is last, because uv can fetch any version.

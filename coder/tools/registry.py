@@ -18,7 +18,7 @@ from coder.tools.issue import ReadIssue
 from coder.tools.search import Search
 from coder.tools.shell import Run
 from policies.mcp import server_of
-from policies.schema import McpServer
+from policies.resolved import McpServer
 
 EXPLORING: tuple[type[Tool], ...] = (Read, Search, History, SearchDocs)
 WORKING: tuple[type[Tool], ...] = (*EXPLORING, ReadIssue, Edit, Write, Run, Plan, Ask, Finish)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from coder.ui.text import one_line, warn
+from coder.ui.text import dollars, one_line, warn
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -137,6 +137,6 @@ class Board:
         crowded = len(self.rows) > height
         for row in sorted(self.rows, key=lambda row: crowded and row.status != "running")[:height]:
             status = Text(row.status.replace("_", " "), STYLES.get(row.status, "yellow"))
-            cost = f"${row.usd:.2f}" if row.usd else ""
+            cost = dollars(row.usd) if row.usd else ""
             table.add_row(Text(one_line(row.key)), status, str(row.steps), cost, Text(one_line(row.activity, 300)))
         return table

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from coder.journal import events
 from coder.journal.state import State
 from coder.ui.narration import narrate
-from coder.ui.text import has_terminal, one_line
+from coder.ui.text import dollars, has_terminal, one_line
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -128,7 +128,7 @@ class LiveView:
         if state := self.state:
             tokens = state.tokens.input + state.tokens.output
             figures = f"step {state.steps}/{state.policy.budget.steps} · {tokens:,} tokens · {figures}"
-            figures += f" · ${state.usd:.2f}" if state.usd else ""
+            figures += f" · {dollars(state.usd)}" if state.usd else ""
         row = Table.grid(padding=(0, 1), expand=True)
         row.add_column()
         row.add_column(ratio=1, no_wrap=True, overflow="ellipsis")

@@ -1,7 +1,7 @@
 """An event in one line, for the live view and for `coder log`."""
 
 from coder.journal import events
-from coder.ui.text import one_line
+from coder.ui.text import dollars, one_line
 
 WIDTH = 160
 
@@ -33,7 +33,7 @@ def narrate(event: events.Event) -> str:
                 f"request failed{f', trying again in {event.retry_in:.0f} s' if event.retry_in else ''}: {event.reason}"
             )
         case events.Reserved():
-            line = f"set aside ${event.usd:.4f}"
+            line = f"set aside {dollars(event.usd)}"
         case events.Judged():
             line = f"{event.verdict} {event.about} {one_line(event.subject, 70)}: {event.reason}"
         case events.Asked():

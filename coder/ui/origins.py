@@ -8,7 +8,7 @@ from itertools import groupby
 from coder.ui.text import one_line
 from policies.load import Origin
 from policies.paths import PathRules
-from policies.schema import Paths
+from policies.resolved import Paths
 
 OWN_SOURCES = ("project", "ceiling")
 ENFORCERS = {

@@ -10,8 +10,8 @@ from coder.proposal.objects import Entry
 from coder.task import Task
 from coder.ui.console import output
 from coder.ui.evidence import evidence
-from coder.ui.text import Line, count, one_line, visible
-from policies.gate import runs_on_host
+from coder.ui.text import Line, count, dollars, one_line, visible
+from policies.host_files import runs_on_host
 
 LISTED_FILES = 50
 ASKING = {
@@ -54,7 +54,7 @@ def heading(task: Task, width: int) -> Iterator[Line]:
 def cost(state: State) -> Line:
     tokens = state.tokens
     used = f"{tokens.input:,} tokens in ({tokens.cached:,} cached), {tokens.output:,} out"
-    price = "price unknown" if state.usd is None else f"${state.usd:,.{2 if state.usd >= 1 else 4}f}"
+    price = "price unknown" if state.usd is None else dollars(state.usd)
     return f"Cost: {price}; {count(state.steps, 'step')}, {used}, {state.seconds:.0f} s", ""
 
 
@@ -77,7 +77,7 @@ def host_flag(path: str) -> str:
 def progress(task: Task) -> Iterator[Line]:
     state = task.state
     done = f"{count(state.tool_calls, 'tool call')}, {count(len(task.files()), 'file')} changed"
-    if (last := state.last_command) and not last.outcome.not_run:
+    if last := state.last_command:
         done += f"; the last command, `{one_line(last.label, 80)}`, {'passed' if last.outcome.ok else 'failed'}"
     yield f"Done: {done}.", ""
     remains = [f"{count(len(state.pending), 'call')} that the model has asked for"] if state.pending else []

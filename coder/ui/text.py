@@ -52,3 +52,7 @@ def can_review() -> bool:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def dollars(usd: float) -> str:
+    return "<$0.0001" if 0 < usd < 0.0001 else f"${usd:,.{4 if usd < 1 else 2}f}"

@@ -6,7 +6,7 @@ from coder.agent.compaction import why_compact
 from coder.journal.conversation import Conversation
 from coder.journal.events import Opened, Replied
 from coder.models.messages import Message, Reply, Tokens
-from policies.schema import Policy
+from policies.resolved import Policy
 
 
 def priced(fresh, cached):

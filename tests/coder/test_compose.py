@@ -4,7 +4,7 @@ import pytest
 
 from coder.project.compose import suggest_services
 from policies.load import load_policy
-from policies.schema import Service
+from policies.resolved import Service
 
 COMPOSE = """
 x-quiet: &quiet

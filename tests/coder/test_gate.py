@@ -10,7 +10,7 @@ from coder.proposal.gate import Gate
 from coder.proposal.objects import EMPTY_TREE, SUBMODULE, Entry, ObjectStore
 from coder.proposal.view import View
 from policies.paths import PathRules
-from policies.schema import Paths
+from policies.resolved import Paths
 from sandbox.guest.layout import ABSENT, EXECUTABLE, LINK, REGULAR, SPECIAL
 from sandbox.records import FileRecord
 

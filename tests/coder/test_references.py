@@ -4,7 +4,8 @@ import re
 
 from docs.generate import CONSENT, KeyReference, pages
 from policies.load import load_policy
-from policies.schema import CheckOptions, PolicyFile
+from policies.resolved import CheckOptions
+from policies.schema import PolicyFile
 
 EVERY_KEY = """extends = "read-only"
 sandbox = {memory = "9g", cpus = 9, pids = 9999, env = {A = "b"}, SOURCE = "a"}

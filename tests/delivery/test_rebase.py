@@ -3,7 +3,7 @@ import pytest
 from coder.approval import approve
 from coder.errors import CoderError
 from coder.rebase import moved_base, rebase
-from policies.schema import Paths, Policy
+from policies.resolved import Paths, Policy
 from tests.delivery.kit import apply, rewrite_and_prune, text, working_files
 from tests.support.stored import propose
 

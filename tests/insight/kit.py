@@ -8,7 +8,7 @@ from coder.proposal.checkout import Checkout
 from coder.proposal.evidence import CheckResult, Evidence
 from coder.proposal.start import Base
 from coder.task import Task, new_task_id
-from policies.schema import Policy
+from policies.resolved import Policy
 from tests.support.project import Project
 
 MARKUP = (

@@ -1,6 +1,6 @@
 import pytest
 
-from policies.schema import CheckOptions, PolicyError
+from policies.resolved import CheckOptions, PolicyError
 
 
 def test_tables_stand_beside_plain_commands(load):

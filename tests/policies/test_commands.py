@@ -6,7 +6,7 @@ import pytest
 
 from policies.commands import Verdict, judge_command
 from policies.load import LoadedPolicy, load_policy
-from policies.schema import Checks, Policy
+from policies.resolved import Checks, Policy
 
 Load = Callable[..., LoadedPolicy]
 DEFAULT = load_policy(None).policy

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from policies.commands import judge_command
-from policies.schema import Commands, Policy, Rule
+from policies.resolved import Commands, Policy, Rule
 
 CASES = int(os.environ.get("JUDGE_CASES", "250"))
 POLICY = Policy(

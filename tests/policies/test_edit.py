@@ -3,7 +3,7 @@ import tomllib
 import pytest
 
 from policies.edit import with_allowed
-from policies.schema import PolicyError
+from policies.resolved import PolicyError
 
 
 def test_comments_line_endings_and_the_bom_stay() -> None:

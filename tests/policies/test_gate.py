@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from policies.gate import fold, link_fault, path_fault, runs_on_host
+from policies.gate import fold, link_fault, path_fault
+from policies.host_files import runs_on_host
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from policies.commands import judge_command
 from policies.hosts import ceiling_allows_host
 from policies.load import LoadedPolicy, load_policy, tighten
 from policies.paths import PathRules
-from policies.schema import Budget, Policy, PolicyError, Sandbox, json_schema
+from policies.resolved import Budget, Policy, PolicyError, Sandbox
+from policies.schema import json_schema
 
 Load = Callable[..., LoadedPolicy]
 FULL = """extends = "strict"

@@ -7,7 +7,7 @@ import pytest
 from policies.edit import with_allowed
 from policies.load import load_policy, tighten
 from policies.mcp import grant_for, is_allowed, offered_name, server_of
-from policies.schema import PolicyError
+from policies.resolved import PolicyError
 
 TIME = '[mcp.time]\ncommand = "serve --utc"\n'
 

@@ -10,7 +10,7 @@ import pytest
 
 from policies.load import LoadedPolicy
 from policies.paths import PathRules
-from policies.schema import Paths
+from policies.resolved import Paths
 
 Load = Callable[..., LoadedPolicy]
 FOLDERS = ["a", "b", "ab", ".c"]

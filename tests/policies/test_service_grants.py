@@ -1,7 +1,7 @@
 import pytest
 
 from policies.load import Origin, tighten
-from policies.schema import PolicyError
+from policies.resolved import PolicyError
 
 BOTH = '[setup]\nservices = ["Index"]\n[network]\nservices = ["index", "docs", "docs"]'
 

@@ -1,7 +1,7 @@
 import pytest
 
 from policies.load import Origin, tighten
-from policies.schema import Policy, PolicyError, Service
+from policies.resolved import Policy, PolicyError, Service
 
 DB = """[services.DB]
 image = "postgres:16"

@@ -13,7 +13,7 @@ from coder.proposal.start import find_base
 from coder.proposal.view import View
 from coder.task import Task, new_task_id, task_store
 from policies.paths import PathRules
-from policies.schema import Policy
+from policies.resolved import Policy
 from sandbox.guest.layout import REGULAR
 from sandbox.records import FileRecord
 
