@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-slow test-cluster lint format docs bench bench-parts
+.PHONY: install demo test test-slow test-cluster lint format docs bench bench-scale bench-parts
 
 install: .venv/installed
 
@@ -38,6 +38,9 @@ format: install
 
 bench: install
 	$(BIN)/python -m benchmarks.peers
+
+bench-scale: install
+	$(BIN)/python -m benchmarks.scale
 
 bench-parts: install
 	$(BIN)/python -m benchmarks.tunnel
