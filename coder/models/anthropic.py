@@ -4,7 +4,17 @@ import hashlib
 import json
 
 from coder.models.messages import Message, Request, Tokens, ToolCall
-from coder.models.wire import Assembly, Json, WireProtocol, arguments_text, encode, filled, replayed, sendable
+from coder.models.wire import (
+    Assembly,
+    Json,
+    WireProtocol,
+    arguments_text,
+    encode,
+    filled,
+    replayed,
+    sendable,
+    with_history,
+)
 
 CACHED = {"cache_control": {"type": "ephemeral"}}
 THINKING = ("thinking", "redacted_thinking")
@@ -28,7 +38,8 @@ class Conversation:
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in request.tools
         ]
-        self.turns: list[Json] = []
+        self.turns: list[bytes] = []
+        self._last_turn: Json = {}
         self._digest = hashlib.sha256(encode([request.system, self.tools], sort_keys=True))
         self._length = 0
 
@@ -41,10 +52,12 @@ class Conversation:
 
     def _add(self, message: Message) -> None:
         role = "assistant" if message.role == "assistant" else "user"
-        if not self.turns or self.turns[-1]["role"] != role:
-            self.turns.append({"role": role, "content": []})
+        if self._last_turn.get("role") != role:
+            self._last_turn = {"role": role, "content": []}
+            self.turns.append(b"")
         blocks = self._blocks(message)
-        self.turns[-1]["content"] += blocks
+        self._last_turn["content"] += blocks
+        self.turns[-1] = encode(self._last_turn)
         self._digest.update(encode([role, blocks], sort_keys=True))
         self._length += 1
 
@@ -66,9 +79,9 @@ class Conversation:
         return blocks or [plain]
 
 
-def body(name: str, request: Request) -> Json:
+def body(name: str, request: Request) -> bytes:
     conversation = Conversation.of(request)
-    return {
+    head = {
         "model": name,
         "stream": True,
         "max_tokens": request.max_output,
@@ -76,8 +89,8 @@ def body(name: str, request: Request) -> Json:
         **CACHED,
         **({"tools": conversation.tools} if conversation.tools else {}),
         "system": [{"type": "text", "text": filled(request.system), **CACHED}],
-        "messages": conversation.turns,
     }
+    return with_history(head, "messages", conversation.turns)
 
 
 class MessagesAssembly(Assembly):

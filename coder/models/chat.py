@@ -10,10 +10,12 @@ from coder.models.wire import (
     Json,
     WireProtocol,
     arguments_text,
-    each_spelled,
+    each_encoded,
+    encode,
     filled,
     openai_tokens,
     sendable,
+    with_history,
 )
 
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
@@ -53,22 +55,24 @@ def deepseek_message(message: Message) -> Json:
     return wire
 
 
-def body(name: str, request: Request, spell: Callable[[Message], Json] = wire_message) -> Json:
+def body(name: str, request: Request, spell: Callable[[Message], Json] = wire_message, **extra: object) -> bytes:
     tools = [{"type": "function", "function": tool.model_dump()} for tool in request.tools]
-    return {
+    head = {
+        **extra,
         "model": name,
         "stream": True,
         "stream_options": {"include_usage": True},
         "max_tokens": request.max_output,
         **({"tools": tools} if tools else {}),
-        "messages": [{"role": "system", "content": request.system}, *each_spelled(request, spell)],
     }
+    system = encode({"role": "system", "content": request.system})
+    return with_history(head, "messages", [system, *each_encoded(request, spell)])
 
 
-def openrouter_body(name: str, request: Request) -> Json:
+def openrouter_body(name: str, request: Request) -> bytes:
     """Its default transform cuts a long prompt's middle, and Claude caches only when asked."""
     caching = {"cache_control": {"type": "ephemeral"}} if "anthropic/" in name else {}
-    return {"transforms": [], **caching, **body(name, request)}
+    return body(name, request, wire_message, transforms=[], **caching)
 
 
 def join_details(details: list[Json], pieces: list[Json]) -> None:

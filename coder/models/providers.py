@@ -16,7 +16,7 @@ from coder.models.ollama import OllamaModel
 from coder.models.prices import Prices
 from coder.models.remote import RemoteModel
 from coder.models.responses import RESPONSES
-from coder.models.wire import WireProtocol, encode
+from coder.models.wire import WireProtocol
 from coder.settings import ModelFacts, Settings
 from coder.ui.text import warn
 
@@ -94,7 +94,7 @@ def convention_name(model_name: str) -> str:
 
 def request_body(model_name: str, request: Request) -> bytes:
     provider, _, name = model_name.partition(":")
-    return encode(PROVIDERS[provider].protocol.body(name, request))
+    return PROVIDERS[provider].protocol.body(name, request)
 
 
 def variable(name: str) -> str:

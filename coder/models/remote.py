@@ -9,7 +9,7 @@ from coder.models.failures import rejected
 from coder.models.messages import ModelError, Reply, Request, Tokens, Transient
 from coder.models.prices import Prices
 from coder.models.stream import DONE, events, hanging_up
-from coder.models.wire import WireProtocol, encode
+from coder.models.wire import WireProtocol
 
 CONNECT_SECONDS = 15
 SILENCE_SECONDS = 900  # a local model may take minutes to read a long prompt
@@ -43,7 +43,7 @@ class RemoteModel:
         if seconds <= 0:
             raise TimeoutError
         deadline = time.monotonic() + seconds
-        body = encode(self._protocol.body(self._own_name, request))
+        body = self._protocol.body(self._own_name, request)
         try:
             return self._exchange(request, body, deadline)
         except (httpx.HTTPError, Transient) as error:

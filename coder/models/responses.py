@@ -1,7 +1,6 @@
 """OpenAI's Responses protocol, with nothing stored on the server."""
 
 import hashlib
-from itertools import chain
 
 from coder.models.failures import mid_reply
 from coder.models.messages import Message, Request, Tokens, ToolCall
@@ -10,12 +9,13 @@ from coder.models.wire import (
     Json,
     WireProtocol,
     arguments_text,
-    each_spelled,
+    each_encoded,
     encode,
     filled,
     openai_tokens,
     replayed,
     sendable,
+    with_history,
 )
 
 ENDINGS = ("response.completed", "response.incomplete", "response.failed")
@@ -36,10 +36,10 @@ def input_items(message: Message) -> list[Json]:
     return items or [plain]
 
 
-def body(name: str, request: Request) -> Json:
+def body(name: str, request: Request) -> bytes:
     # Strict schemas would make every argument required.
     tools = [{"type": "function", **tool.model_dump(), "strict": False} for tool in request.tools]
-    return {
+    head = {
         "model": name,
         "stream": True,
         "store": False,
@@ -47,12 +47,10 @@ def body(name: str, request: Request) -> Json:
         "prompt_cache_key": "coder-" + hashlib.sha256(encode([request.system, tools], True)).hexdigest()[:24],
         "max_output_tokens": request.max_output,
         **({"tools": tools} if tools else {}),
-        # Not `instructions`, which recent models never cache.
-        "input": [
-            {"type": "message", "role": "developer", "content": request.system},
-            *chain.from_iterable(each_spelled(request, input_items)),
-        ],
     }
+    # Not `instructions`, which recent models never cache.
+    system = encode({"type": "message", "role": "developer", "content": request.system})
+    return with_history(head, "input", [system, *each_encoded(request, input_items)])
 
 
 class ResponsesAssembly(Assembly):

@@ -2,14 +2,13 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from coder.models.failures import mid_reply
 from coder.models.messages import Message, Reply, Request, Tokens, ToolCall, Unusable
 
 Json = dict[str, Any]
-T = TypeVar("T")
 
 NOTHING = "(empty)"  # servers refuse a message without content
 
@@ -35,11 +34,17 @@ def sendable(arguments: str) -> str:
         return "{}"
 
 
-def each_spelled(request: Request, spell: Callable[[Message], T]) -> list[T]:
-    """Only the new messages take time."""
-    known: list[T] = request.spelled.setdefault(spell, [])
-    known += map(spell, request.messages[len(known) :])
+def each_encoded(request: Request, spell: Callable[[Message], Json | list[Json]]) -> list[bytes]:
+    """Only the new messages take time. One that is spelled as several items has them joined."""
+    known: list[bytes] = request.spelled.setdefault(spell, [])
+    for spelled in map(spell, request.messages[len(known) :]):
+        known.append(encode(spelled)[1:-1] if isinstance(spelled, list) else encode(spelled))
     return known
+
+
+def with_history(head: Json, key: str, encoded: Iterable[bytes]) -> bytes:
+    """The body, with a last key for the list of items that are encoded already."""
+    return b"%b,%b:[%b]}" % (encode(head)[:-1], encode(key), b",".join(encoded))
 
 
 def replayed(message: Message, items: list[Json], spell: Callable[[ToolCall], Json]) -> Iterator[Json]:
@@ -131,6 +136,6 @@ class Assembly(ABC):
 class WireProtocol(NamedTuple):
     title: str
     path: str
-    body: Callable[[str, Request], Json]  # from the provider's own name for the model
+    body: Callable[[str, Request], bytes]  # from the provider's own name for the model
     assembly: Callable[[Request], Assembly]
     headers: dict[str, str] = {}
