@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from coder.code.sources import VENDORED, Source, listing, readable
+from coder.code.sources import VENDORED, Source, contents, listing, readable
 from coder.issues.local import FOLDERS
 from coder.proposal.view import View
 from coder.tools.base import Text, Tool, ToolError
@@ -53,7 +53,7 @@ class SearchDocs(Tool):
         if not blobs:
             return "The project has no documentation files. Use `search` for the code."
         read = readable(view, blobs, INDEXED_BYTES)
-        sections = [part for blob in read for part in sections_of(Source(blob.path, view.store.read(blob.sha)))]
+        sections = [part for path, data in contents(view, read) for part in sections_of(Source(path, data))]
         hits = [_show(section, terms) for section in _best(sections, terms)] or ["No match."]
         if len(read) < len(blobs):
             hits.append(f"[{len(blobs) - len(read)} files were not searched, for size. `search` covers them.]")
