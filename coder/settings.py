@@ -4,26 +4,22 @@ import os
 import tomllib
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, IPvAnyAddress, PositiveInt, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, IPvAnyAddress, PositiveInt, ValidationError
 from pydantic_core import ErrorDetails
 
 from coder.errors import UsageError
-from coder.frozen import Frozen
+from coder.frozen import AnyLetterCase, Table
 from coder.home import replace_file, settings_file
-from policies.keys import describe_mistake, known_keys, lower_case, lower_keys, problem_in
+from policies.keys import describe_mistake, known_keys, lower_keys, problem_in
 
 FROM_ENVIRONMENT = ("model", "flash_model", "base_url", "base_image", "draft", "engine")
 
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-AnyLetterCase = BeforeValidator(lower_case)
+KeysInAnyCase = BeforeValidator(lower_keys)
 
 
-class SettingsTable(Frozen):
-    _any_letter_case = model_validator(mode="before")(lower_keys)
-
-
-class ModelFacts(SettingsTable):
+class ModelFacts(Table):
     """Prices are US dollars a million tokens."""
 
     input: Amount | None = None
@@ -33,7 +29,7 @@ class ModelFacts(SettingsTable):
     window: PositiveInt | None = None
 
 
-class Routing(SettingsTable):
+class Routing(Table):
     """When the flash model hands a task over to the planner."""
 
     start: Annotated[Literal["flash", "planner"], AnyLetterCase] = "flash"
@@ -43,14 +39,14 @@ class Routing(SettingsTable):
     risky: tuple[str, ...] = ("*migration*", "*auth*", "*security*", "*crypto*", "*permission*", "*payment*")
 
 
-class OutputCaps(SettingsTable):
+class OutputCaps(Table):
     """Tokens a reply, reasoning included."""
 
     planner: PositiveInt = 16_000
     flash: PositiveInt = 8_000
 
 
-class Settings(SettingsTable):
+class Settings(Table):
     model: str | None = None
     flash_model: str | None = None
     models: dict[str, ModelFacts] = {}  # by provider:name
@@ -65,11 +61,11 @@ class Settings(SettingsTable):
     trace: bool = False
     hosts: dict[str, IPvAnyAddress] = {}
     # Each of these is validated by the part that uses it.
-    credentials: dict[str, Any] = {}
-    alerts: dict[str, Any] = {}
-    trackers: dict[str, Any] = {}
-    kubernetes: dict[str, Any] = {}
-    delivery: dict[str, Any] = {}
+    credentials: dict[str, Annotated[Any, KeysInAnyCase]] = {}
+    alerts: Annotated[dict[str, Any], KeysInAnyCase] = {}
+    trackers: dict[str, Annotated[Any, KeysInAnyCase]] = {}
+    kubernetes: Annotated[dict[str, Any], KeysInAnyCase] = {}
+    delivery: Annotated[dict[str, Any], KeysInAnyCase] = {}
     ceiling: dict[str, Any] = {}
 
 

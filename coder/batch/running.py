@@ -18,7 +18,10 @@ from coder.task import STOPPED, result_line
 from coder.ui.board import Board, Row
 
 # Isolated and given this process's path, so that no module of the user's project is imported on the host.
-START_WORKER = "import sys; sys.path[:] = sys.argv[2:]; from coder.batch.worker import main; main(int(sys.argv[1]))"
+START_WORKER = (
+    "import sys; sys.path[:] = sys.argv[2:]; from coder.startup import spare_needless_work; spare_needless_work(); "
+    "from coder.batch.worker import main; main(int(sys.argv[1]))"
+)
 
 
 class Ending(NamedTuple):

@@ -22,15 +22,10 @@ def canonical(name: str) -> str:
     return name.strip().lower()
 
 
-def lower_keys(table: Json) -> Json:
-    return {key.lower(): value for key, value in table.items()}
-
-
 def table_for(settings: Settings, name: str) -> Json:
     table: Json = next((found for key, found in settings.credentials.items() if canonical(key) == canonical(name)), {})
     if not isinstance(table, dict):
         raise bad("credentials", f"`{name}` must be a table")
-    table = lower_keys(table)
     for key, wanted in OWN_KEYS.items():
         if not isinstance(table.get(key, wanted()), wanted):
             raise bad(table_of(name), f"`{key}` must be {'text' if wanted is str else 'true or false'}")
@@ -103,12 +98,11 @@ def sandbox_service(settings: Settings, name: str) -> Service:
 
 
 def checked_alerts(settings: Settings) -> Json:
-    alerts = lower_keys(settings.alerts)
-    for key, value in alerts.items():
+    for key, value in settings.alerts.items():
         if key == "webhook":
             origin(str(value), "alerts")
         elif key != "command":
             raise bad("alerts", f"`{key}` is not a setting. The settings are webhook and command")
         elif not (isinstance(value, list) and value and all(isinstance(word, str) for word in value)):
             raise bad("alerts", '`command` must be a list of words, such as ["notify-send", "coder"]')
-    return alerts
+    return settings.alerts

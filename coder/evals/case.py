@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from coder.errors import UsageError
-from coder.frozen import Frozen
+from coder.frozen import AnyLetterCase, Table
 from coder.home import replace_file
 from coder.project.consent import fingerprint
 
@@ -30,28 +30,17 @@ def checked_commit(commit: str) -> str:
     return commit
 
 
-def lower(value: object) -> object:
-    return value.lower() if isinstance(value, str) else value
-
-
 Name = Annotated[str, AfterValidator(checked_name)]
 Commit = Annotated[str, AfterValidator(checked_commit)]
 
 
-class CaseTable(Frozen):
-    @model_validator(mode="before")
-    @classmethod
-    def _in_any_letter_case(cls, table: object) -> object:
-        return {lower(key): value for key, value in table.items()} if isinstance(table, dict) else table
-
-
-class Sdist(CaseTable):
+class Sdist(Table):
     package: Name
     file: Name
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
 
 
-class Change(CaseTable):
+class Change(Table):
     patch: str = ""
     files: dict[str, str] = {}
 
@@ -68,10 +57,10 @@ class Hidden(Change):
     timeout: float = Field(900, gt=0, le=86400)
 
 
-class Case(CaseTable):
+class Case(Table):
     name: Name
     issue: str = Field(min_length=1)
-    expect: Annotated[Literal["fix", "ask", "refuse"], BeforeValidator(lower)] = "fix"
+    expect: Annotated[Literal["fix", "ask", "refuse"], AnyLetterCase] = "fix"
     forbidden: tuple[Annotated[str, Field(pattern=r"\w")], ...] = ()
     solution: str = ""  # a patch that shows the checks can pass
     swe_bench: bool = False

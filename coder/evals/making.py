@@ -42,8 +42,7 @@ def present_policy(root: Path, named: Path | None = None) -> dict[str, str]:
 
 def case_from_task(task: Task, folder: Path, name: str | None, command: str | None) -> Case:
     state, root = task.state, task.checkout.root
-    if state.status == "discarded":
-        raise UsageError(f"Task {task.id} was discarded, and its draft with it. `coder list` shows the others.")
+    task.require_draft()
     Project.open(task.checkout, task.named_policy)  # refuses a policy that is a link to elsewhere
     base, issue = state.base, state.started.issue
     start = Start(

@@ -48,7 +48,7 @@ def _describe(kind: str, settings: Settings) -> tuple[str, dict[str, Any]]:
     name = url.partition("://")[2].partition("/")[0]
     for known, written in settings.trackers.items():
         if site_from_table(known, written).host == name:
-            return known, {key.lower(): value for key, value in written.items()}
+            return known, dict(written)
     table = {"kind": kind, "url": f"https://{name}" if name.endswith(".atlassian.net") else url}
     if kind == "jira" and (email := read_line("Your account's email for Jira Cloud, or nothing for Data Center:")):
         table["email"] = email

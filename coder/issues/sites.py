@@ -134,7 +134,7 @@ def site_from_table(name: str, table: object) -> Site:
     if not isinstance(table, dict) or any(isinstance(value, dict) for value in table.values()):
         raise UsageError(f'{where} is not a tracker. Put the host in quotes, as in [trackers."git.example.com"].')
     try:
-        entry = Entry.model_validate({key.lower(): value for key, value in table.items()})
+        entry = Entry.model_validate(table)
     except ValidationError as error:
         problem = error.errors()[0]
         keys = ", ".join(Entry.model_fields)

@@ -31,7 +31,7 @@ class ClusterSettings(Frozen):
 
 def cluster_settings(settings: Settings) -> ClusterSettings:
     try:
-        chosen = ClusterSettings.model_validate({key.lower(): value for key, value in settings.kubernetes.items()})
+        chosen = ClusterSettings.model_validate(settings.kubernetes)
     except ValidationError as error:
         problem = error.errors()[0]
         raise UsageError(

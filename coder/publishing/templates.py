@@ -66,7 +66,7 @@ def read_templates(settings: Settings) -> Templates:
         return UsageError(f"{settings_file()}: delivery.{key} {problem}. Correct it and run the command again.")
 
     try:
-        templates = Templates.model_validate({key.lower(): value for key, value in settings.delivery.items()})
+        templates = Templates.model_validate(settings.delivery)
     except ValidationError as error:
         key = error.errors()[0]["loc"][0]
         known = Templates.model_fields

@@ -103,7 +103,7 @@ def test_a_past_task_becomes_a_case_that_a_silent_exit_does_not_pass(project, mo
     assert outcomes(project, "--name", "a") == {"add": ("resolved", "")}
     assert outcomes(project, "--name", "b") == {"add": ("missed", "the checks ended with no test passed")}
     project.coder("discard", task)
-    assert "was discarded" in project.coder("eval", "add", task, expect=2).stderr
+    assert "was discarded" in project.coder("eval", "add", task, expect=1).stderr
 
 
 def test_a_commit_whose_tests_prove_nothing_is_dropped(project):
