@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import shlex
+import textwrap
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -32,6 +33,7 @@ IMAGES = "coder-env"  # tagged with the name of their snapshot
 SETUP_SECONDS = 3600
 TRIAL_SECONDS = 180
 KEPT_TRIAL_OUTPUT = 600
+SHOWN_COMMAND = 100  # the consent and a failure show all of it
 # Set-up is root in the sandbox user's folder. Git is told so in a file, because build tools drop its variables.
 ADD_USER = f"""
 grep -q '^[^:]*:[^:]*:{USER_ID}:' /etc/passwd || echo agent:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh >> /etc/passwd
@@ -208,7 +210,7 @@ class Environments:
 
         sandbox.run(ADD_USER, SETUP_SECONDS)
         for command in recipe.commands:
-            self._progress(f"Set-up: {command}")
+            self._progress(f"Set-up: {textwrap.shorten(command, SHOWN_COMMAND, placeholder=' ...')}")
             if (result := sandbox.run(SETUP_PRELUDE + command, SETUP_SECONDS, show)).code:
                 raise SetupFailed(command, result)
         failed = {}
