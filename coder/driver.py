@@ -13,7 +13,6 @@ from typing import Literal
 from coder.agent import prompts
 from coder.agent.brief import brief
 from coder.agent.consult import Consultation, Human
-from coder.agent.finishing import retest
 from coder.agent.handover import system_prompt
 from coder.agent.loop import run_agent
 from coder.agent.share import Pool, Share
@@ -241,6 +240,8 @@ class Driver:
         self.conclude(task)
 
     def retest(self, task: Task) -> None:
+        from coder.agent.finishing import retest
+
         task.stop_checking()
         require_pull_consent(task, task.state, self.trust_setup)
         policy, view = present_policy(task), LiveView()

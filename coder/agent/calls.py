@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from coder.agent import prompts
 from coder.agent.budget import Budget
 from coder.agent.consult import Consultation, refusal
-from coder.agent.finishing import finish
 from coder.agent.handover import exploration
 from coder.agent.hosts import Hosts, offer_grants
 from coder.agent.installs import offer_install
@@ -57,6 +56,8 @@ class Calls:
         try:
             match tool:
                 case Finish():
+                    from coder.agent.finishing import finish
+
                     if conversation.opened.role == "flash" and self.router.switch():
                         raise ToolError("Not finished: a stronger model checks this first.")
                     return finish(call, tool, self.consultation, self.workbench, self.draft, self.activity)

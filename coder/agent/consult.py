@@ -7,7 +7,6 @@ from coder.journal.events import Answered, Asked, Judged
 from coder.mcp.tool import McpCall
 from coder.task import Task
 from coder.tools.base import ToolError
-from policies.commands import judge_command
 from policies.mcp import GRANT, grant_for, is_allowed
 
 Human = Callable[[Asked], Answered]
@@ -48,6 +47,8 @@ class Consultation:
 
     def authorize(self, command: str) -> None:
         """Raises ToolError unless the command may start."""
+        from policies.commands import judge_command
+
         state = self.task.state
         prefixes = [grant for grant in state.grants["command"] if not GRANT.fullmatch(grant)]
         ruling = judge_command(state.policy, command, prefixes)

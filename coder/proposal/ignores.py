@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from functools import cache
-
-from pathspec import GitIgnoreSpec
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+from typing import TYPE_CHECKING
 
 from coder.proposal.objects import join
 from coder.proposal.view import View
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 # Projects often leave these to a global ignore file. A project's own `!` rule still wins.
 CACHES = (
@@ -27,8 +28,11 @@ CACHES = (
 )
 
 
-def compile_rules(lines: list[str]) -> GitIgnoreSpec:
+def compile_rules(lines: list[str]) -> "GitIgnoreSpec":
     """Git passes over a line that is not a pattern."""
+    from pathspec import GitIgnoreSpec
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
     patterns: list[GitIgnoreSpecPattern] = []
     for line in lines:
         try:
@@ -53,7 +57,7 @@ class Ignores:
     def folder(self, path: str) -> bool:
         return not self._view.has(self._base, path) and self._folder_matches(path)
 
-    def _read_rules(self, folder: str) -> GitIgnoreSpec:
+    def _read_rules(self, folder: str) -> "GitIgnoreSpec":
         text = self._view.file(self._base, join(folder, ".gitignore")).data.decode("utf-8-sig", "replace")
         return compile_rules([*(() if folder else CACHES), *text.splitlines()])
 
