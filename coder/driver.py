@@ -1,31 +1,24 @@
 """Takes a task from its start, or from where it stopped, through the agent's work to the review."""
 
 import json
-import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
 from functools import cached_property
-from threading import Thread
 from typing import Literal
 
-from coder.agent import prompts
-from coder.agent.brief import brief
 from coder.agent.consult import Consultation, Human
-from coder.agent.handover import system_prompt
 from coder.agent.loop import run_agent
 from coder.agent.share import Pool, Share
 from coder.agent.spending import require_price
 from coder.batch.earlier import claimed, settled_task
+from coder.beginning import Beginning, Request
 from coder.credentials.client import Credentials, LoginNeeded
 from coder.errors import CoderError, UsageError, explain
 from coder.issues.issue import Issue
-from coder.journal.events import Answered, Asked, Halted, Resumed, Role, Started, Told
+from coder.journal.events import Answered, Asked, Halted, Resumed, Told
 from coder.journal.state import State
-from coder.journal.store import Journal
 from coder.locks import task_lock
-from coder.mcp.listing import mcp_specs
 from coder.models.messages import Models
 from coder.models.providers import open_models
 from coder.project.project import Project
@@ -33,34 +26,15 @@ from coder.project.saving import save_grant
 from coder.project.site import Site
 from coder.project.workbench import Workbench
 from coder.proposal.checkout import Checkout
-from coder.proposal.start import base_at, find_base
 from coder.proposal.view import View
 from coder.publishing.templates import read_templates
 from coder.resuming import Limits, present_policy, resume_events, with_limits
 from coder.settings import Settings, stop_confirming_writes
-from coder.task import STOPPED, Task, new_task_id, result_line, task_store
-from coder.tools.registry import offered
+from coder.task import STOPPED, Task, new_task_id, result_line
 from coder.ui.consent import require_consent
 from coder.ui.live import LiveView
 from coder.ui.text import can_review, has_terminal, warn
-from policies.paths import PathRules
 from policies.resolved import Policy
-
-
-@dataclass(frozen=True)
-class Request:
-    """The flags of `coder fix`."""
-
-    unattended: bool = False
-    include_uncommitted: bool = False
-    limits: Limits = field(default_factory=dict)
-    needs_plan: bool = False
-    skips_settled: bool = False
-
-
-def mention_uncommitted(checkout: Checkout, view: LiveView) -> None:
-    if checkout.is_dirty():
-        view.line("Your uncommitted changes are not part of it. --include-uncommitted starts from them.", "yellow")
 
 
 def require_pull_consent(task: Task, state: State, digest: str | None) -> None:
@@ -162,58 +136,19 @@ class Driver:
             head = fetch_head(project.checkout, self._settings, issue)
             project = ProjectAtPull.of(project, issue.pull, head)
             project.require_consent_to_setup(self.trust_setup)
-        checkout, policy = project.checkout, with_limits(project.policy, self._settings, request.limits, {})
-        planner, flash = self._models
-        role: Role = self._settings.routing.start if flash and not request.needs_plan else "planner"
+        policy = with_limits(project.policy, self._settings, request.limits, {})
         self._check_models(policy)
         require_consent(project, can_ask=has_terminal())
         view = self.open_view()
-        with task_lock(task_id), ExitStack() as leasing:
-            with claimed(checkout, issue), view.showing():
-                if request.skips_settled and (task := settled_task(checkout, issue)):
+        with task_lock(task_id), self.credentials.leased(task_id):
+            with claimed(project.checkout, issue), view.showing():
+                if request.skips_settled and (task := settled_task(project.checkout, issue)):
                     view.line(f"Skipped: the issue is unchanged, and task {task.id} is {task.state.status}.")
-                    self.conclude(task)
-                    return task
-                leasing.enter_context(self.credentials.leased(task_id))
-                view.line(f"{issue.key} from {issue.source}: {issue.title}", "bold")
-                store = task_store(task_id, checkout)
-                try:
-                    rules = PathRules(policy.paths)
-                    base = (
-                        base_at(store, head) if head else find_base(checkout, store, rules, request.include_uncommitted)
-                    )
-                    start = "your working tree" if request.include_uncommitted else f"commit {str(base.commit)[:12]}"
-                    names = f"{flash.name} (flash) and {planner.name}" if flash else planner.name
-                    view.line(f"Task {task_id}, from {start}, with {names}", "dim")
-                    if not request.include_uncommitted:
-                        # In a large tree this takes longer than the sandbox's start.
-                        Thread(target=mention_uncommitted, args=(checkout, view), daemon=True).start()
-                    files = View.of(checkout, store, base.tree, policy.paths)
-                    site = Site(checkout, files, policy, self._settings, view.progress, credentials=self.credentials)
-                    workbench = Workbench(site, base)
-                    tools = offered(role, bool(flash)) + mcp_specs(workbench)
-                except BaseException:
-                    shutil.rmtree(store.folder)
-                    raise
-                started = Started(
-                    root=str(checkout.root),
-                    git_dir=str(checkout.git_dir),
-                    base=base,
-                    issue=issue,
-                    policy=policy,
-                    policy_file=project.named_file and str(project.named_file),
-                    unattended=request.unattended,
-                    budget_flags=request.limits,
-                    needs_plan=request.needs_plan,
-                    role=role,
-                    system=system_prompt(role, bool(flash)),
-                    tools=tools,
-                    brief=brief(issue, files, base.tree, policy) + f"\n\n{prompts.PLAN_FIRST}" * request.needs_plan,
-                )
-                task = Task.create(Journal(), task_id, started)
-                task.store = store
-                with self._halting(task, view):
-                    self._work(task, workbench, view)
+                else:
+                    beginning = Beginning(task_id, project, policy, issue, request, head)
+                    task, workbench = beginning.record(self._models, self.credentials, view)
+                    with self._halting(task, view):
+                        self._work(task, workbench, view)
             self.conclude(task)
         return task
 

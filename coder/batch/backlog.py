@@ -7,7 +7,8 @@ from functools import partial
 from coder.agent.share import Pool
 from coder.batch.running import Batch
 from coder.batch.worker import Order
-from coder.driver import Driver, Request
+from coder.beginning import Request
+from coder.driver import Driver
 from coder.errors import explain
 from coder.issues.issue import Issue
 from coder.journal.store import Journal

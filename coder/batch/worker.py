@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from coder.agent.consult import Human
-from coder.driver import Driver, Request
+from coder.beginning import Request
+from coder.driver import Driver
 from coder.errors import explain
 from coder.issues.issue import Issue
 from coder.journal.events import Answered, Asked

@@ -73,7 +73,8 @@ def fix(
     start_manager_early()
 
     from coder.agent.share import Pool
-    from coder.driver import Driver, Request
+    from coder.beginning import Request
+    from coder.driver import Driver
     from coder.issues.resolve import read_issues
     from coder.project.project import Project
     from coder.proposal.checkout import Checkout

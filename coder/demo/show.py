@@ -9,8 +9,9 @@ from pathlib import Path
 
 import git
 
+from coder.beginning import Request
 from coder.demo.recording import playing
-from coder.driver import Driver, Request
+from coder.driver import Driver
 from coder.home import state_folder
 from coder.issues.local import find_issue
 from coder.models.providers import is_configured
