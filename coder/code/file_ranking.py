@@ -51,7 +51,7 @@ def standing(path: str) -> float:
 
 
 def module_of(path: str) -> list[str]:
-    parts = posixpath.splitext(path)[0].split("/")
+    parts = path.rpartition(".")[0].split("/")
     return parts[:-1] if len(parts) > 1 and parts[-1] in ("__init__", "mod", "index") else parts
 
 
@@ -159,7 +159,7 @@ class Corpus:
 def _likeliest_first(view: View, tree: str, blobs: list[Blob], clues: Clues) -> list[Blob]:
     """For a tree too large to scan: the files that the report names, then those with its most unusual names."""
     names = sorted(clues.names, key=lambda name: -clues.names[name] * min(len(name), 20))[:GREPPED_NAMES]
-    suffixes = sorted({f"*{posixpath.splitext(blob.path)[1]}" for blob in blobs})
+    suffixes = sorted(f"*.{suffix}" for suffix in {blob.path.rpartition(".")[2] for blob in blobs})
     found = view.store.git.grep(
         *("-z", "-o", "-w", "-I", "-F", *(f"-e{name}" for name in names), tree, "--", *suffixes, *NOT_GREPPED),
         env={"GIT_LITERAL_PATHSPECS": "0"},
@@ -170,11 +170,13 @@ def _likeliest_first(view: View, tree: str, blobs: list[Blob], clues: Clues) -> 
     holders = Counter(name for _, name in hits)
     promise: dict[str, float] = {}
     for path, name in hits:
-        promise[path] = promise.get(path, 0) + 1 / holders[name]
+        promise[path] = promise.get(path, 0) + standing(path) / holders[name]
     named = {posixpath.basename(place.path) for place in clues.places}
+    starts = {word[:3] for word in clues.words}  # stemming keeps these, and takes too long for every file
 
     def rank(blob: Blob) -> tuple[bool, float, float]:
-        by_name = clues.words.get(stem(module_of(blob.path)[-1]), 0)
-        return posixpath.basename(blob.path) in named, promise.get(blob.path, 0) * standing(blob.path), by_name
+        module = module_of(blob.path)[-1]
+        by_name = clues.words.get(stem(module), 0) if module[:3].lower() in starts else 0
+        return blob.path.rpartition("/")[2] in named, promise.get(blob.path, 0), by_name
 
     return sorted(blobs, key=rank, reverse=True)

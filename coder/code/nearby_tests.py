@@ -1,7 +1,6 @@
 """The test that a new one should stand beside."""
 
 import math
-import posixpath
 import re
 from collections import Counter
 from typing import NamedTuple
@@ -87,10 +86,11 @@ def _best_file(
             for word in stems(text):
                 wanted[word] = wanted.get(word, 0) + weight / rank**2
     blobs = [blob for blob in blobs if blob.path.endswith(".py") == home.endswith(".py")]
-    words = {blob.path: stems(posixpath.splitext(blob.path)[0]) for blob in blobs}
+    words = {blob.path: stems(blob.path.rpartition(".")[0]) for blob in blobs}
     holders = Counter(word for found in words.values() for word in found)
+    worth = {word: weight * rarity(holders[word], len(words)) for word, weight in wanted.items()}
     by_path = {
-        path: sum(wanted.get(word, 0) * rarity(holders[word], len(words)) for word in found) / math.sqrt(len(found) + 1)
+        path: sum(worth[word] for word in found if word in worth) / math.sqrt(len(found) + 1)
         for path, found in words.items()
     }
     likeliest = readable(view, sorted(blobs, key=lambda blob: -by_path[blob.path])[:200], SCANNED_BYTES)

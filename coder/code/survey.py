@@ -10,7 +10,7 @@ from coder.code.file_ranking import Corpus, standing
 from coder.code.languages import EXTENSIONS, GRAMMARS
 from coder.code.nearby_tests import nearby_test
 from coder.code.ranking import Piece, ranked
-from coder.code.sources import listing
+from coder.code.sources import Blob, listing
 from coder.proposal.tampering import is_test_file
 from coder.proposal.view import View
 
@@ -42,8 +42,11 @@ def survey(view: View, tree: str, clues: Clues, room: int) -> Survey:
     if not _worth_searching(view, tree, clues):
         return Survey()
     blobs = listing(view, tree, (suffix for language in GRAMMARS for suffix in EXTENSIONS[language]))
-    tests = [blob for blob in blobs if is_test_file(blob.path)]
-    corpus = Corpus(view, tree, sorted(set(blobs) - set(tests)), clues)
+    tests: list[Blob] = []
+    others: list[Blob] = []
+    for blob in blobs:
+        (tests if is_test_file(blob.path) else others).append(blob)
+    corpus = Corpus(view, tree, others, clues)
     if not (pieces := ranked(corpus)):
         return Survey()
     room -= len(LEGEND) + POINTER_BYTES
