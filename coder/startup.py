@@ -1,9 +1,11 @@
-"""What each process that runs tasks does before its other imports."""
+"""Shortens the start of a process that runs tasks, which is mostly imports."""
 
 import atexit
 import gc
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 START_SECONDS = 1
 
@@ -22,3 +24,14 @@ def spare_needless_work() -> None:
 def _collect_new_garbage() -> None:
     gc.freeze()
     gc.enable()
+
+
+@contextmanager
+def importing_meanwhile(module: str) -> Iterator[None]:
+    """For a block that waits on the network."""
+    importing = threading.Thread(target=__import__, args=(module,))
+    importing.start()
+    try:
+        yield
+    finally:
+        importing.join()

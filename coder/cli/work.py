@@ -24,8 +24,8 @@ from coder.cli.options import (
     Unattended,
 )
 from coder.cli.tasks import open_task
-from coder.credentials.launch import start_manager_early
 from coder.errors import UsageError
+from coder.startup import importing_meanwhile
 from coder.ui.text import warn
 
 
@@ -70,30 +70,38 @@ def fix(
         raise UsageError('Name an issue, as in `coder fix ISSUE-317`, or describe it with -m "TEXT", but not both.')
     if pr and include_uncommitted:
         raise UsageError("--pr would publish your uncommitted work unseen. Commit and push it, or leave out one flag.")
+    from coder.credentials.launch import start_manager_early
+
+    limits = given(steps=max_steps, tool_calls=max_tool_calls, tokens=max_tokens, minutes=max_minutes, usd=max_usd)
+    total_usd = given(usd=total_usd).get("usd")
     start_manager_early()
 
-    from coder.agent.share import Pool
-    from coder.beginning import Request
-    from coder.driver import Driver
+    from coder.credentials.client import Credentials
+    from coder.issues.query import labelled
     from coder.issues.resolve import read_issues
     from coder.project.project import Project
     from coder.proposal.checkout import Checkout
 
     project = Project.open(Checkout.find(Path.cwd()), policy)
-    driver = Driver(project.settings, json, pr, trust_setup)
-    driver.share = pool = Pool(given(usd=total_usd).get("usd"))
-    if labels:
-        from coder.issues.query import labelled
+    credentials = Credentials(project.settings)
+    with importing_meanwhile("coder.driver"):  # a tracker may take a while
+        if labels:
+            issues = labelled(labels, project.checkout, project.settings, credentials)
+        else:
+            issues = read_issues(references or [], message, project.checkout, project.settings, credentials)
+    if labels and not issues:
+        warn(
+            f"No open issue is labelled {' and '.join(labels)}: not in issues/, on a GitHub or GitLab remote, "
+            "or in the Jira and Linear projects that your settings list."
+        )
+        return
 
-        if not (issues := labelled(labels, project.checkout, project.settings, driver.credentials)):
-            warn(
-                f"No open issue is labelled {' and '.join(labels)}: not in issues/, on a GitHub or GitLab remote, "
-                "or in the Jira and Linear projects that your settings list."
-            )
-            return
-    else:
-        issues = read_issues(references or [], message, project.checkout, project.settings, driver.credentials)
-    limits = given(steps=max_steps, tool_calls=max_tool_calls, tokens=max_tokens, minutes=max_minutes, usd=max_usd)
+    from coder.agent.share import Pool
+    from coder.beginning import Request
+    from coder.driver import Driver
+
+    driver, pool = Driver(project.settings, json, pr, trust_setup), Pool(total_usd)
+    driver.credentials, driver.share = credentials, pool
     request = Request(draft, include_uncommitted, limits, plan)
     if labels or len(issues) > 1:
         from coder.batch.backlog import work_through
@@ -122,6 +130,8 @@ def resume(
     max_usd: MaxUsd = None,
 ) -> None:
     """Go on with a task, from its last checkpoint."""
+    from coder.credentials.launch import start_manager_early
+
     start_manager_early()
 
     from coder.driver import Driver
