@@ -38,7 +38,7 @@ class Conversation:
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in request.tools
         ]
-        self.turns: list[bytes] = []
+        self._closed_turns: list[bytes] = []
         self._last_turn: Json = {}
         self._digest = hashlib.sha256(encode([request.system, self.tools], sort_keys=True))
         self._length = 0
@@ -50,14 +50,17 @@ class Conversation:
             conversation._add(message)
         return conversation
 
+    @property
+    def turns(self) -> list[bytes]:
+        return [*self._closed_turns, encode(self._last_turn)]
+
     def _add(self, message: Message) -> None:
         role = "assistant" if message.role == "assistant" else "user"
         if self._last_turn.get("role") != role:
+            self._closed_turns += [encode(self._last_turn)] if self._last_turn else []
             self._last_turn = {"role": role, "content": []}
-            self.turns.append(b"")
         blocks = self._blocks(message)
         self._last_turn["content"] += blocks
-        self.turns[-1] = encode(self._last_turn)
         self._digest.update(encode([role, blocks], sort_keys=True))
         self._length += 1
 
