@@ -3,11 +3,11 @@
 import json
 import os
 import signal
-import subprocess
 import threading
 import time
 from urllib.parse import parse_qsl
 
+from tests.support.git_http import git_backend
 from tests.support.model_server import finish, run, streamed
 from tests.support.project import eventually
 from tests.support.web import Handler, Server
@@ -100,19 +100,9 @@ class GuardedHandler(Handler):
 
     def git(self, body):
         path, _, query = self.path.partition("?")
-        env = {
-            "PATH": os.environ["PATH"],
-            "GIT_PROJECT_ROOT": str(self.server.repositories),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "REMOTE_USER": "user",
-            "REQUEST_METHOD": self.command,
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-            "CONTENT_TYPE": self.headers["Content-Type"] or "",
-        }
-        done = subprocess.run(["git", "http-backend"], input=body, env=env, capture_output=True, check=True)
-        head, _, content = done.stdout.partition(b"\r\n\r\n")
-        self.reply(content, headers=[line.split(": ", 1) for line in head.decode().splitlines()])
+        content, status, headers = git_backend(self.server.repositories, self.command, path, query, self.headers, body)
+        assert status == 200, content
+        self.reply(content, headers=list(headers.items()))
 
 
 def kill_between_refreshes(server, status, after):

@@ -1,8 +1,8 @@
 """A tracker that also takes pull requests, and serves a real repository with `git http-backend`."""
 
 import base64
-import subprocess
 
+from tests.support.git_http import git_backend
 from tests.support.tracker_server import GITHUB, GITLAB, PROJECT, Reply, TrackerServer, route
 
 REQUESTS = f"(?:{GITHUB}/pulls|{GITLAB}/merge_requests)"
@@ -58,21 +58,9 @@ class ForgeServer(TrackerServer):
         return reply
 
     def backend(self, request):
-        env = self.project.env | {
-            "GIT_PROJECT_ROOT": str(self.folder),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "REMOTE_USER": "test",
-            "REQUEST_METHOD": request.method,
-            "PATH_INFO": request.path,
-            "QUERY_STRING": "&".join(map("=".join, request.query.items())),
-            "CONTENT_TYPE": request.headers.get("Content-Type", ""),
-            "HTTP_CONTENT_ENCODING": request.headers.get("Content-Encoding", ""),
-            "HTTP_GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
-        }
-        done = subprocess.run(["git", "http-backend"], env=env, input=request.body, capture_output=True)
-        head, _, body = done.stdout.partition(b"\r\n\r\n")
-        headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
-        return Reply(body, int(headers.pop("Status", "200")[:3]), headers)
+        query = "&".join(map("=".join, request.query.items()))
+        asked = (request.method, request.path, query, request.headers, request.body)
+        return Reply(*git_backend(self.folder, *asked, self.project.env))
 
     def add_request(self, branch, target="main", title="Add", body="", fork=False, **fields):
         number = len(self.opened) + 1

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 import queue
 import socket
 import ssl
@@ -13,6 +12,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+from tests.support.git_http import git_backend
 from tests.support.project import CODER
 
 BLOCK = bytes(1 << 20)
@@ -163,21 +163,8 @@ class Pages(Handler):
             self.reply(f'<a href="{WHEEL}">{WHEEL}</a>'.encode(), headers={"Content-Type": "text/html"})
 
     def page_git(self, rest, query):
-        env = {
-            "PATH": os.environ["PATH"],
-            "GIT_PROJECT_ROOT": str(self.server.repositories),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "REMOTE_USER": "test",
-            "REQUEST_METHOD": self.command,
-            "PATH_INFO": f"/{rest}",
-            "QUERY_STRING": query,
-            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
-            "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
-        }
-        done = subprocess.run(["git", "http-backend"], env=env, input=b"".join(self.body()), capture_output=True)
-        head, _, body = done.stdout.partition(b"\r\n\r\n")
-        headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
-        self.reply(body, int(headers.pop("Status", "200")[:3]), headers)
+        body = b"".join(self.body())
+        self.reply(*git_backend(self.server.repositories, self.command, f"/{rest}", query, self.headers, body))
 
 
 class CompanyProxy(Server):
