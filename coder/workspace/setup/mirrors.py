@@ -18,10 +18,10 @@ def mirror_settings() -> tuple[dict[str, str], dict[str, bytes]]:
     maven = {
         of: url for found in read_all([Path.home() / ".m2/settings.xml"], maven_mirrors) for of, url in found.items()
     }
-    nuget = read_all([Path.home() / ".nuget/NuGet/NuGet.Config"], nuget_sources)
+    nuget = next(iter(read_all([Path.home() / ".nuget/NuGet/NuGet.Config"], nuget_sources)), {})
     env = {
         "CODER_MAVEN_MIRRORS": json.dumps(maven) if maven else "",
-        "CODER_NUGET_SOURCES": " ".join(address for found in nuget for address in found.values()),
+        "CODER_NUGET_SOURCES": json.dumps(nuget) if nuget else "",
         **bundler_mirrors(),
     }
     files = composer_files()

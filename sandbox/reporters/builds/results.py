@@ -84,14 +84,23 @@ def automake(file: Path, root: Path) -> Iterator[Case]:
         yield case(program, name, word, text) if name else case("", program, word, text)
 
 
-def trx(file: Path) -> Iterator[Case]:
+def trx(file: Path, project: str = "") -> Iterator[Case]:
+    """Its order changes from run to run, and order is all that tells apart tests of one name. So they are sorted."""
     run = ElementTree.parse(file)
-    methods = {test.get("id"): test.find("{*}TestMethod") for test in run.iterfind(".//{*}UnitTest")}
-    for test in run.iterfind("{*}Results/{*}UnitTestResult"):
-        method = methods.get(test.get("testId"))
-        suite = "" if method is None else method.get("className", "")
-        text = "\n".join(part.text or "" for part in test.iterfind(".//{*}ErrorInfo/*"))
-        yield case(suite, test.get("testName", "").removeprefix(f"{suite}."), test.get("outcome", ""), text)
+    methods = {
+        test.get("id"): method.attrib
+        for test in run.iterfind(".//{*}UnitTest")
+        for method in test.iterfind("{*}TestMethod")
+    }
+    found = []
+    for test in run.iterfind("{*}Results//{*}UnitTestResult"):  # rows of data may be inside their test's result
+        method = methods.get(test.get("testId"), {})
+        kind = method.get("className", "")
+        text = "\n".join(part.text or "" for part in test.iterfind("{*}Output/{*}ErrorInfo/*"))
+        name = test.get("testName", "").removeprefix(f"{kind}.")
+        place = (kind, name, method.get("name", ""), test.get("testId", ""), test.get("startTime", ""))
+        found.append((place, case("::".join(filter(None, (project, kind))), name, test.get("outcome", ""), text)))
+    yield from (one for _, one in sorted(found))
 
 
 def printed_tap(output: str) -> Iterator[Case]:
