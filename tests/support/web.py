@@ -23,12 +23,13 @@ def loopback_settings(*names):
     return "[hosts]\n" + "".join(f'"{name}" = "127.0.0.1"\n' for name in names)
 
 
-def wheel():
+def wheel(package="greeting", version="1.0", requires=()):
+    info, requirements = f"{package}-{version}.dist-info", "".join(f"Requires-Dist: {line}\n" for line in requires)
     files = {
-        "greeting.py": "TEXT = 'hello from a wheel'\n",
-        "greeting-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0\n",
-        "greeting-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        "greeting-1.0.dist-info/RECORD": "",
+        f"{package}.py": "TEXT = 'hello from a wheel'\n",
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {package}\nVersion: {version}\n{requirements}",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{info}/RECORD": "",
     }
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, text in files.items():

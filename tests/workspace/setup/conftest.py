@@ -1,11 +1,17 @@
+import subprocess
+import sys
+
 import pytest
 
 from coder.git.objects import EMPTY_TREE, Entry, ObjectStore
 from coder.git.visible_tree import VisibleTree
 from coder.workspace.setup.plan import detect
+from coder.workspace.setup.python.lock_tools import LOCK_TOOLS
 from policies.load import load_policy
 from policies.paths import PathRules
 from sandbox.guest.layout import REGULAR
+from tests.support.python_project import Index, PythonProject
+from tests.support.web import Server
 
 
 class Repository:
@@ -33,3 +39,21 @@ def repository(tmp_path):
     repository = Repository(tmp_path)
     yield repository
     repository.store.close()
+
+
+@pytest.fixture(scope="session")
+def installers(tmp_path_factory):
+    """The folder of the programs, from the same packages as in a real set-up."""
+    folder = tmp_path_factory.mktemp("installers")
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", folder, "uv"], check=True)
+    for package in filter(None, (tool.package for tool in LOCK_TOOLS.values())):
+        places = [f"UV_TOOL_DIR={folder}/tools", f"UV_TOOL_BIN_DIR={folder}/bin"]
+        install = [folder / "bin/uv", "tool", "install", "-q", "--compile-bytecode", "--python", sys.executable]
+        subprocess.run(["env", *places, *install, package], check=True)
+    return folder / "bin"
+
+
+@pytest.fixture
+def python_project(repository, installers, tmp_path):
+    with Server(Index) as index:
+        yield PythonProject(tmp_path / "app", repository, installers, index)

@@ -120,7 +120,23 @@ INSTALLS = {
     ),
     "a Pipfile": (
         {"pyproject.toml": "", "Pipfile": '[packages]\nsix = "*"\n[dev-packages]\npytest = "<9"', "Pipfile.lock": "{}"},
-        "--lock Pipfile.lock --import-from . 'pytest<9' six",
+        "--lock Pipfile.lock --installer 'pipenv install --deploy --dev' --import-from . --locked 'pytest<9' six",
+    ),
+    "tox that leaves the install to Poetry": (
+        {
+            "pyproject.toml": PACKAGE + '[tool.poetry.group.dev.dependencies]\npytest = "*"',
+            "poetry.lock": "",
+            "tox.ini": "[testenv]\ndeps =\n poetry\n six\ncommands =\n poetry install\n pytest",
+        },
+        "--lock poetry.lock --installer 'poetry install --no-root --no-interaction --only=dev' six"
+        " --locked -e . pytest",
+    ),
+    "the groups that a task names": (
+        {
+            "pyproject.toml": PACKAGE + '[tool.poetry.group]\ndb.dependencies.six = "*"\ndocs.dependencies.furo = "*"',
+            "Makefile": "test:\n\tpoetry install --with db,docs\n\tpytest",
+        },
+        "-e . six pytest",
     ),
     "a linter at its locked version": (
         {"ruff.toml": "", "uv.lock": '[[package]]\nname = "ruff"\nversion = "0.5.1"'},

@@ -54,6 +54,10 @@ INSTALLS = {
     "a Poetry application": ({"pyproject.toml": POETRY}, "uv_install.py --import-from . 'six>=1.2,<2'\n"),
     "a Poetry package": ({"pyproject.toml": POETRY, "app/__init__.py": ""}, "uv_install.py -e .\n"),
     "a lock file": ({"pyproject.toml": PACKAGE, "uv.lock": ""}, "--lock uv.lock -e ."),
+    "a lock file's own tool": (
+        {"pyproject.toml": PACKAGE + '[project.optional-dependencies]\ntest = ["six"]', "pdm.lock": ""},
+        "--skip=:all --prod --group=test' --locked -e '.[test]'\n",
+    ),
     "a uv workspace": (
         {"pyproject.toml": PACKAGE + '[tool.uv.workspace]\nmembers = ["p/*"]', "p/a/pyproject.toml": PACKAGE},
         "uv_install.py -e . -e ./p/a\n",

@@ -1,16 +1,13 @@
 """The detected install command, run by real uv against an index on loopback."""
 
 import hashlib
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from coder.workspace.setup import scripts
-from tests.support.web import WHEEL, Handler, Server, wheel
+from tests.support.web import WHEEL, wheel
 
 pytestmark = pytest.mark.slow
 
@@ -37,49 +34,24 @@ LOCKS = {
 }
 
 
-class Index(Handler):
-    def do_HEAD(self):
-        self.reply()
-
-    def do_GET(self):
-        if self.path.endswith(WHEEL):
-            self.reply(CONTENT)
-        else:
-            link = f'<a href="{WHEEL}#{RIGHT.replace(":", "=")}">{WHEEL}</a>'
-            self.reply(link.encode(), headers={"Content-Type": "text/html"})
-
-
-@pytest.fixture(scope="module")
-def uv_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("uv")
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", folder, "uv"], check=True)
-    return folder / "bin"
-
-
 @pytest.fixture
-def install(repository, uv_folder, tmp_path):
+def install(python_project):
+    python_project.publish(content=CONTENT)
+
     def run(files, then=""):
-        files = {"pyproject.toml": PYPROJECT} | files
-        for name, text in files.items():
-            (tmp_path / name).write_text(text)
-        [command] = [command for command in repository.plan(files).commands if "uv_install.py" in command]
-        command = command.replace(scripts.FOLDER, str(Path(scripts.__file__).parent))
-        with Server(Index) as index:
-            env = {"PATH": f"{uv_folder}:{os.defpath}", "UV_NO_CACHE": "1", "UV_NO_CONFIG": "1"}
-            env["UV_DEFAULT_INDEX"] = f"http://127.0.0.1:{index.port}/simple"
-            script = f"uv venv -q --clear --python {sys.executable} && .venv/bin/{command}{then}"
-            return subprocess.run(["bash", "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
+        python_project.write({"pyproject.toml": PYPROJECT} | files)
+        return python_project.install(then)
 
     return run
 
 
 @pytest.mark.parametrize("files", LOCKS.values(), ids=LOCKS)
-def test_set_up_succeeds_only_with_the_locked_wheel(install, tmp_path, files):
+def test_set_up_succeeds_only_with_the_locked_wheel(install, python_project, files):
     refused = install({name: text.replace("HASH", WRONG) for name, text in files.items()})
     assert refused.returncode and re.search("Hash mismatch|no overlapping hashes", refused.stdout), refused
 
     accepted = install({name: text.replace("HASH", RIGHT) for name, text in files.items()})
-    assert accepted.returncode == 0 and list(tmp_path.glob(".venv/**/greeting.py")), accepted
+    assert accepted.returncode == 0 and "greeting-1.0" in python_project.installed, accepted
 
 
 def test_the_hashes_of_a_version_that_no_longer_fits_do_not_stop_set_up(install):
@@ -89,8 +61,8 @@ def test_the_hashes_of_a_version_that_no_longer_fits_do_not_stop_set_up(install)
     )
 
 
-def test_a_linter_changes_no_installed_package_and_cannot_fail(install, tmp_path):
+def test_a_linter_changes_no_installed_package_and_cannot_fail(install, python_project):
     script = Path(scripts.__file__).parent / "uv_install.py"
-    done = install({}, then=f" && .venv/bin/python {script} --linters greeting==9")
+    done = install({}, then=f" && python {script} --linters greeting==9")
     assert done.returncode == 0 and "Going on without greeting==9" in done.stdout, done
-    assert list(tmp_path.glob(".venv/**/greeting-1.0.dist-info"))
+    assert "greeting-1.0" in python_project.installed

@@ -6,8 +6,9 @@ import shlex
 from collections.abc import Collection, Iterable, Iterator
 
 from coder.workspace.setup import scripts
-from coder.workspace.setup.files import Folder
-from coder.workspace.setup.python.manifests import LOCK_FILES, Manifests, package_name
+from coder.workspace.setup.files import Folder, table
+from coder.workspace.setup.python.lock_tools import LOCK_TOOLS, LockTool, Selection
+from coder.workspace.setup.python.manifests import Manifests, package_name
 from coder.workspace.setup.python.needs import Needs
 
 COMPILERS = ("build-essential", "pkg-config", "python3-dev")
@@ -39,6 +40,8 @@ VERSION_VARIABLES = {
 CHANGELOGS = ("CHANGE*", "[Cc]hange*", "HISTORY*", "NEWS*")
 RELEASE_HEADING = re.compile(r"^[#= ]*(?:[\w-]+ )?[\[`]?v?(\d+)\.\d+", re.MULTILINE)
 
+Option = tuple[str, str]  # with its value; "" is for a plain requirement
+
 
 def untagged_version(folder: Folder) -> str:
     """Late in the current series, so it meets both bounds of a test tool that depends on the project."""
@@ -63,8 +66,10 @@ class Install:
     def __init__(self, base: Folder, owner: Manifests, venv: str | None) -> None:
         """The command runs in `base`, and has the lock file of the `owner`. Without `venv` it fills the main one."""
         self._base, self._owner, self._venv = base, owner, venv
-        self._lock = "".join(owner.folder.use(*LOCK_FILES)[:1])
-        self._options: list[tuple[str, str]] = []  # each with its value; "" is for a plain requirement
+        self._lock = "".join(owner.folder.use(*LOCK_TOOLS)[:1])
+        self._options: list[Option] = []
+        self._installer: list[str] = []  # the command of the lock file's own tool
+        self._locked: set[Option] = set()  # what that command sees to
         self._variables: dict[str, str] = {}
         self._has_conda = False
 
@@ -72,20 +77,39 @@ class Install:
         """Without `needs`, only what it takes to run."""
         folder, extras = manifests.folder, needs.extras if needs else []
         place, pyproject = self._path(folder, "."), self._path(folder, "pyproject.toml")
+        from_pyproject: list[Option] = []
         if manifests.is_package:
-            self._options.append(("-e", place + (f"[{','.join(extras)}]" if extras else "")))
+            from_pyproject.append(("-e", place + (f"[{','.join(extras)}]" if extras else "")))
         else:
             self._options.append(("--import-from", place))
             if "project" in manifests.pyproject:
-                self._options += [("-r", pyproject), *(("--extra", extra) for extra in extras)]
+                from_pyproject += [("-r", pyproject), *(("--extra", extra) for extra in extras)]
+        groups = needs.groups if needs else []
+        from_pyproject += [("--group", name if place == "." else f"{pyproject}:{name}") for name in groups]
+        self._options += from_pyproject
         if needs:
             self._has_conda |= bool(needs.conda)
-            self._options += [("--group", name if place == "." else f"{pyproject}:{name}") for name in needs.groups]
             for line in needs.lines:
                 self._options.append((line[:2], self._path(folder, line[3:])) if line[0] == "-" else ("", line))
+            # A workspace's lock file covers members that are to have virtualenvs of their own.
+            if manifests is self._owner and self._lock and not table(manifests.tool, "uv", "workspace"):
+                self._leave_to(LOCK_TOOLS[self._lock], needs, from_pyproject)
         self._options += [("--index", url) for url in manifests.indexes]
         for tool in sorted(set(map(package_name, manifests.build_requirements)) & VERSION_VARIABLES.keys()):
             self._variables.setdefault(VERSION_VARIABLES[tool], untagged_version(folder))
+
+    def _leave_to(self, tool: LockTool, needs: Needs, from_pyproject: list[Option]) -> None:
+        owner = self._owner
+        groups = [name for program, name in needs.tool_groups if program == tool.program]
+        lines = [line for name in groups for line in owner.tool_groups[tool.program, name]]
+        if tool.locks_pyproject:
+            selection = Selection(bool(owner.dependencies), needs.extras, list(dict.fromkeys(needs.groups + groups)))
+            locked = [*from_pyproject, *(("", line) for line in lines + owner.dependencies)]
+        else:
+            selection = Selection(bool(owner.pipfile_packages), (), groups)
+            locked = [("", line) for line in lines + owner.pipfile_packages]
+        if any(selection):
+            self._installer, self._locked = tool.command(selection), set(locked)
 
     def add_missing(self, requirements: Iterable[str]) -> None:
         self._options += [("", requirement) for requirement in requirements]
@@ -93,7 +117,10 @@ class Install:
     @property
     def command(self) -> str:
         first = [("--venv", self._venv or ""), ("--lock", self._lock and self._path(self._owner.folder, self._lock))]
-        options = [*(pair for pair in first if pair[1]), *self._options]
+        first.append(("--installer", shlex.join(self._installer)))
+        options = [*(pair for pair in first if pair[1]), *(pair for pair in self._options if pair not in self._locked)]
+        if locked := [pair for pair in self._options if pair in self._locked]:
+            options += [("--locked", ""), *locked]
         return self._spelled(f"python {scripts.FOLDER}/uv_install.py{' --beside-conda' * self._has_conda}", options)
 
     @property
@@ -119,7 +146,7 @@ class Install:
         path = posixpath.relpath(f"/{folder.locate(name)}", f"/{self._base.path}")
         return path if path.startswith(".") or (name != "." and not path.startswith("-")) else f"./{path}"
 
-    def _spelled(self, program: str, options: list[tuple[str, str]]) -> str:
+    def _spelled(self, program: str, options: list[Option]) -> str:
         words = shlex.join(word for pair in dict.fromkeys(options) for word in pair if word)
         variables = "".join(f"{name}={shlex.quote(value)} " for name, value in self._variables.items())
         return self._base.inside(f"{variables}{program} {words}")

@@ -4,7 +4,7 @@ import re
 
 from coder.workspace.setup import scripts
 from coder.workspace.setup.files import strings, table
-from coder.workspace.setup.python.manifests import LOCK_FILES, Manifests, listed, package_name, poetry_lines
+from coder.workspace.setup.python.manifests import Manifests, listed, package_name
 from coder.workspace.setup.python.needs import requirement_files
 
 INSTALL_LINTERS = f"python {scripts.FOLDER}/uv_install.py --linters"
@@ -40,7 +40,7 @@ def linters(manifests: Manifests) -> dict[str, str]:
     if not used:
         return {}
     companions = tuple(prefix for prefix, linter in COMPANIONS.items() if linter in used)
-    locks = "".join(map(folder.peek, folder.names(*LOCK_FILES)[:1]))
+    locks = folder.peek(manifests.lock_file) if manifests.lock_file else ""
     hooks = folder.peek(".pre-commit-config.yaml")
 
     def requirement_of(name: str) -> str:
@@ -56,10 +56,8 @@ def linters(manifests: Manifests) -> dict[str, str]:
 def _all_requirements(manifests: Manifests) -> list[str]:
     folder, tool = manifests.folder, manifests.tool
     lists = [*manifests.extras.values(), *table(manifests.pyproject, "dependency-groups").values()]
-    lists += [*table(tool, "pdm", "dev-dependencies").values(), strings(tool, "uv", "dev-dependencies")]
+    lists += manifests.tool_groups.values()
     lists += [strings(hatch, "dependencies") for hatch in table(tool, "hatch", "envs").values()]
     lists += [folder.peek(path) for path in requirement_files(folder) if "doc" not in path]
     lists += re.findall(r"(?m)^deps *=(.*(?:\n[ \t].*)*)", folder.peek("tox.ini"))
-    tables = [table(group, "dependencies") for group in table(manifests.poetry, "group").values()]
-    tables += [table(manifests.poetry, "dev-dependencies"), table(manifests.pipfile, "dev-packages")]
-    return [line for some in lists for line in listed(some)] + [line for one in tables for line in poetry_lines(one)]
+    return [line for some in lists for line in listed(some)]

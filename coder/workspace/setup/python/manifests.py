@@ -8,9 +8,9 @@ from functools import cached_property
 from coder.workspace.setup.declared.tasks import syntax_nodes
 from coder.workspace.setup.declared.yaml_files import read_yaml
 from coder.workspace.setup.files import Folder, Table, dig, items, parse_ini, string, strings, table
+from coder.workspace.setup.python.lock_tools import LOCK_TOOLS
 
 CONDA_FILES = ("environment.yml", "environment.yaml")
-LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock")
 
 
 class Manifests:
@@ -53,6 +53,28 @@ class Manifests:
             | table(self.poetry, "extras")
             | table(self.pyproject, "project", "optional-dependencies")
         )
+
+    @property
+    def pipfile_packages(self) -> list[str]:
+        return list(poetry_lines(table(self.pipfile, "packages")))
+
+    @cached_property
+    def tool_groups(self) -> dict[tuple[str, str], list[str]]:
+        """The groups of requirements in a tool's own tables, by the tool and the group's name."""
+        groups = {
+            ("uv", "dev"): strings(self.tool, "uv", "dev-dependencies"),
+            ("poetry", "dev"): list(poetry_lines(table(self.poetry, "dev-dependencies"))),
+            ("pipenv", "dev"): list(poetry_lines(table(self.pipfile, "dev-packages"))),
+        }
+        for name, group in table(self.poetry, "group").items():
+            groups.setdefault(("poetry", name), []).extend(poetry_lines(table(group, "dependencies")))
+        for name, lines in table(self.tool, "pdm", "dev-dependencies").items():
+            groups["pdm", name] = strings(lines)
+        return {key: lines for key, lines in groups.items() if lines}
+
+    @property
+    def lock_file(self) -> str:
+        return next(filter(self.folder.has, LOCK_TOOLS), "")
 
     @property
     def build_requirements(self) -> list[str]:

@@ -2,14 +2,15 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 from coder.workspace.setup.declared.shell import Command
 from coder.workspace.setup.declared.tox import ToxEnvironment
 from coder.workspace.setup.declared.yaml_files import read_yaml
 from coder.workspace.setup.files import PATH_WORD, BadManifest, Folder, dig, items, string, strings, table
-from coder.workspace.setup.python.manifests import CONDA_FILES, Manifests, listed, package_name, poetry_lines
+from coder.workspace.setup.python.lock_tools import LOCK_TOOLS
+from coder.workspace.setup.python.manifests import CONDA_FILES, Manifests, listed, package_name
 
 # Development tools are many and heavy, so they stand in only where nothing is named for tests.
 FOR_TESTS = re.compile(
@@ -35,6 +36,7 @@ class Needs:
         self.lines: list[str] = []  # each a requirement, "-r FILE" or "-c FILE"
         self.extras: list[str] = []
         self.groups: list[str] = []
+        self.tool_groups: list[tuple[str, str]] = []  # as in Manifests; their requirements are among the lines
         self.conda: list[str] = []
         self.for_tests: list[str] = []  # all the requirements that the tests add
         self.declared: list[str] = []  # those and the project's own
@@ -44,9 +46,11 @@ class Needs:
         manifests = self._manifests
         self._add_named(FOR_TESTS)
         self.add_sets(tox.extras, tox.groups)
-        self.add_lines(tox.deps)
+        # With a lock file, tox often only fetches that file's tool and has it install the development tools.
+        installer = LOCK_TOOLS[manifests.lock_file].program if manifests.lock_file else None
+        self.add_lines(line for line in tox.deps if package_name(line) != installer)
         has_own_list = "pytest" in map(package_name, self.declared)
-        if not (has_own_list or tox.commands) or not self.declared:
+        if not (has_own_list or (tox.commands and not installer)) or not self.declared:
             self._add_development_tools(is_last_resort=not self.declared)
         for command in commands:
             self._add_installed_by(command.words, takes_all=not has_own_list)
@@ -58,7 +62,7 @@ class Needs:
         manifests = self._manifests
         # Beside a package that declares its own, requirements.txt is often for the docs or a frozen old state.
         if not (manifests.is_package and manifests.dependencies and self.declared):
-            self.add_lines(list(poetry_lines(table(manifests.pipfile, "packages"))) or self._files(FOR_RUNNING))
+            self.add_lines(manifests.pipfile_packages or self._files(FOR_RUNNING))
         self.declared += manifests.dependencies + manifests.build_requirements
         if not manifests.is_package and "project" not in manifests.pyproject:
             self.lines += manifests.dependencies
@@ -82,7 +86,8 @@ class Needs:
         folder, tool = self._folder, self._manifests.tool
         build = [folder.text("setup.py"), folder.text("setup.cfg"), tool.get("setuptools"), tool.get("hatch")]
         lists = [word for word in re.findall(PATH_WORD, " ".join(map(str, build))) if word.endswith((".txt", ".in"))]
-        folder.use("uv.toml", *(name for name in lists if "req" in name.lower() or "dep" in name.lower()))
+        folder.use("uv.toml", "poetry.toml", "pdm.toml")
+        folder.use(*(name for name in lists if "req" in name.lower() or "dep" in name.lower()))
         (folder / "requirements").use(*lists)
         words = [word for word in re.findall(PATH_WORD, " ".join(self.declared)) if "/" in word]
         for path in self.local_paths + words:
@@ -97,27 +102,27 @@ class Needs:
 
     def _add_named(self, purpose: re.Pattern[str]) -> None:
         manifests = self._manifests
-        tool, poetry = manifests.tool, manifests.poetry
         groups = table(manifests.pyproject, "dependency-groups")
         self.add_sets(filter(purpose.fullmatch, manifests.extras), filter(purpose.fullmatch, groups))
         lines = []
         if purpose.fullmatch("test"):
             lines += listed(manifests.setup_py.get("tests_require"))
             lines += listed(dig(manifests.setup_cfg, "options", "tests_require"))
-        if purpose.fullmatch("dev"):
-            lines += strings(tool, "uv", "dev-dependencies")
-            lines += poetry_lines(table(poetry, "dev-dependencies") | table(manifests.pipfile, "dev-packages"))
-        for name in filter(purpose.fullmatch, table(poetry, "group")):
-            lines += poetry_lines(table(poetry, "group", name, "dependencies"))
-        for name in filter(purpose.fullmatch, table(tool, "pdm", "dev-dependencies")):
-            lines += strings(tool, "pdm", "dev-dependencies", name)
-        for name, hatch in table(tool, "hatch", "envs").items():
+        lines += self._take_tool_groups(purpose.fullmatch)
+        for name, hatch in table(manifests.tool, "hatch", "envs").items():
             if purpose.fullmatch("dev" if name == "default" else name):
                 lines += strings(hatch, "dependencies") + strings(hatch, "extra-dependencies")
                 self.add_sets(strings(hatch, "features"), strings(hatch, "dependency-groups"))
         if purpose is FOR_DEVELOPMENT:
             lines = [line for line in lines if not self._is_for_another_job(package_name(line))]
         self.add_lines(lines if lines and manifests.pipfile else lines + self._files(purpose))
+
+    def _take_tool_groups(self, is_wanted: Callable[[str], object]) -> list[str]:
+        """Returns their requirements."""
+        known = self._manifests.tool_groups
+        taken = [(tool, name) for tool, name in known if is_wanted(name) and (tool, name) not in self.tool_groups]
+        self.tool_groups += taken
+        return [line for key in taken for line in known[key]]
 
     def _is_for_another_job(self, package: str) -> bool:
         """A plugin's tests need the tool that it is named after."""
@@ -131,10 +136,11 @@ class Needs:
         if not {"install", "sync", "run"} & set(words[:5]) or not re.search(r"pip|uv|poetry|pdm", " ".join(words[:3])):
             return
         text = " ".join(words)
-        named = " ".join(re.findall(r"(?:--extras?[ =]|--group[ =]|-[EG] ?| \.\[)([\w,.-]+)", text))
+        named = " ".join(re.findall(r"(?:--extras?[ =]|--group[ =]|--with[ =]|-[EG] ?| \.\[)([\w,.-]+)", text))
         sets = [*self._manifests.extras] if "--all-extras" in words else []
         sets = [name for name in sets + re.split(r"[, ]", named) if not NOT_A_FEATURE.fullmatch(name)]
         self.add_sets(sets, sets)
+        self.add_lines(self._take_tool_groups(lambda name: name in sets))
         if takes_all and "install" in words and re.search(r"\bpip3?\b", text):
             for before, word in pairwise(words[words.index("install") :]):
                 if before in ("-r", "--requirement"):

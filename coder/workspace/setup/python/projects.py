@@ -15,6 +15,7 @@ from coder.workspace.setup.files import Folder, strings, table
 from coder.workspace.setup.python.checks import TestRun, completed, declared_run, has_tests, spelled, usual_run
 from coder.workspace.setup.python.installs import Install, system_packages
 from coder.workspace.setup.python.linters import INSTALL_LINTERS, linters
+from coder.workspace.setup.python.lock_tools import LOCK_TOOLS
 from coder.workspace.setup.python.manifests import CONDA_FILES, Manifests, package_name
 from coder.workspace.setup.python.needs import Needs, requirement_files
 from coder.workspace.setup.python.versions import choose_version, python_tool
@@ -103,7 +104,8 @@ def read_together(root: Folder, nearby: Sequence[Folder], declared: Declared) ->
     if has_conda:  # its packages are for conda's own Python
         python, is_default = python_tool(everything, version, is_default=False)._replace(probe=""), False
     create = f"uv venv -q --no-project --allow-existing --system-site-packages --seed {VENV} --python"
-    has_poetry = any(one.poetry for one in everything)
+    installers = {LOCK_TOOLS[one.lock_file].package for one in everything if one.lock_file} - {""}
+    installers |= {"poetry" for one in everything if one.poetry}  # for `poetry run`
     yield (
         folder,
         replace(
@@ -111,7 +113,10 @@ def read_together(root: Folder, nearby: Sequence[Folder], declared: Declared) ->
             summary=f"Python {python.versions if is_default else version}; {first.summary}",
             tools=[python, _uv(tops[0].manifests), *first.tools],
             packages=[*READ_BY_THE_STANDARD_LIBRARY, *first.packages],
-            toolchain=[f"{create} {'3' if is_default else version}", *["uv tool install -q poetry"] * has_poetry],
+            toolchain=[
+                f"{create} {'3' if is_default else version}",
+                *(f"uv tool install -q {shlex.quote(name)}" for name in sorted(installers)),
+            ],
         ),
     )
     yield from (
@@ -225,6 +230,7 @@ PYTHON = Ecosystem(
         "UV_PYTHON_INSTALL_DIR": "/opt/python",
         "UV_TOOL_DIR": "/opt/uv/tools",
         "UV_TOOL_BIN_DIR": "/opt/uv/bin",
+        "PDM_CHECK_UPDATE": "false",
     },
     offline_env={"UV_NO_SYNC": "1", "UV_PYTHON": f"{VENV}/bin/python"},
     path=(f"{VENV}/bin", "/opt/uv/bin"),

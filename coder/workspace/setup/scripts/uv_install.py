@@ -1,4 +1,4 @@
-"""`uv pip install`, with a lock file of any kind, and with a compiler if a build turns out to need one."""
+"""Fills a virtualenv: by the lock file's own tool if it can, else by uv, and with a compiler if a build needs one."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ import argparse
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from importlib import import_module
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +25,22 @@ class Failed(Exception):
     """Holds the output."""
 
 
-def run(*command: str, stdin: str = "", is_shown: bool = True) -> str:
+def run(
+    *command: str, stdin: str = "", is_shown: bool = True, folder: Path | None = None, env: dict[str, str] | None = None
+) -> str:
     lines = []
     with tempfile.TemporaryFile("w+") as given:
         given.write(stdin)
         given.seek(0)
-        pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdin=given, stdout=pipe, stderr=subprocess.STDOUT, errors="replace") as process:
+        with subprocess.Popen(
+            command,
+            cwd=folder,
+            env=env,
+            stdin=given,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        ) as process:
             for line in process.stdout or ():
                 lines.append(line)
                 if is_shown:
@@ -40,12 +51,13 @@ def run(*command: str, stdin: str = "", is_shown: bool = True) -> str:
 
 
 def locked_packages(lock: Path) -> Iterator[dict[str, Any]]:
-    """Each with its name, and any version, hashes, and git address and commit."""
+    """Each with its name, and any version, hashes, archive's address, and git address and commit."""
     text = lock.read_text("utf-8-sig")
     if lock.name == "Pipfile.lock":
         sections = json.loads(text)
         for name, entry in {**sections.get("develop", {}), **sections.get("default", {})}.items():
-            yield {**entry, "name": name, "version": entry.get("version", "").lstrip("="), "commit": entry.get("ref")}
+            version = entry.get("version", "").lstrip("=")
+            yield {**entry, "name": name, "version": version, "commit": entry.get("ref"), "url": entry.get("file")}
         return
     content = import_module("tomllib" if sys.hexversion >= 0x030B0000 else "pip._vendor.tomli").loads(text)
     listed_apart = content.get("metadata", {}).get("files", {})  # by old versions of Poetry and PDM
@@ -57,6 +69,7 @@ def locked_packages(lock: Path) -> Iterator[dict[str, Any]]:
         yield {
             **entry,
             "hashes": [file["hash"] for file in files if "hash" in file],
+            "url": entry.get("url") or source.get("url"),
             "git": address.partition("?")[0] or entry.get("git") or (source.get("type") == "git" and source["url"]),
             "commit": commit or entry.get("revision") or source.get("resolved_reference"),
             "subdirectory": entry.get("subdirectory") or source.get("subdirectory") or "subdirectory=" in address,
@@ -76,44 +89,100 @@ def pins_of(lock: Path) -> tuple[str, str]:
     return releases, commits
 
 
+def check_archives(lock: Path, pins: str) -> None:
+    """If an archive at a locked address now holds another version, uv would take its new hash."""
+    found = dict(re.findall(r"(?m)^\S+ @ ([^\s#]+).*((?:\n +--hash.*)+)", pins))
+    for package in locked_packages(lock):
+        locked, actual = package.get("hashes"), found.get(str(package["url"]).partition("#")[0])
+        if locked and actual and not any(digest in actual for digest in locked):
+            sys.exit(f"Hash mismatch for {package['name']}. If you trust its new download, make {lock} again.")
+
+
 def repeated(option: str, values: list[str]) -> list[str]:
     return [word for value in values for word in (option, value)]
 
 
-def synced_by_uv(wanted: argparse.Namespace) -> bool:
-    """`uv sync` installs just what is locked. It refuses a lock that is stale, or that was made from another index."""
-    project = re.fullmatch(r"\.(?:\[(.*)\])?", " ".join(wanted.editable))
-    is_only_the_project = project and not (wanted.requirements or wanted.files or wanted.constraints)
-    if not (wanted.lock == "uv.lock" and project and is_only_the_project):
+def sources_of(wanted: argparse.Namespace) -> list[str]:
+    """Empty if nothing is asked for."""
+    sources = [*repeated("-e", wanted.editable), *repeated("-r", wanted.files), *wanted.requirements]
+    return [*sources, *options_of(wanted)] if sources or wanted.group else []
+
+
+def options_of(wanted: argparse.Namespace) -> list[str]:
+    return repeated("-c", wanted.constraints) + repeated("--extra", wanted.extra) + repeated("--group", wanted.group)
+
+
+def installed_versions() -> str:
+    return "\n".join(re.findall(r"(?m)^[\w.-]+==\S+$", run("uv", "pip", "freeze", is_shown=False)))
+
+
+def install(wanted: argparse.Namespace, unlocked: argparse.Namespace) -> None:
+    """`unlocked` is the part of `wanted` that the lock file's own tool does not see to."""
+    if not (sources := sources_of(wanted)):
+        return
+    if wanted.beside_conda and not (wanted.venv or "pyproject.toml" in wanted.files):
+        run(sys.executable, "-m", "pip", "install", *sources)
+    elif not wanted.lock:
+        run("uv", "pip", "install", *sources, *repeated("--index", wanted.index))
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            if not (wanted.installer and installed_by_its_tool(wanted, unlocked, Path(scratch))):
+                install_locked(wanted, Path(scratch))
+
+
+def installed_by_its_tool(wanted: argparse.Namespace, unlocked: argparse.Namespace, scratch: Path) -> bool:
+    """The tool refuses a lock file that is stale, say, or made for another Python."""
+    command, folder = shlex.split(wanted.installer), Path(wanted.lock).parent
+    if command[0] == "poetry" and default_index():
+        print("Poetry cannot be told to use your package index, so uv installs the locked versions.")
         return False
-    sets = repeated("--extra", re.findall(r"[^,]+", project[1] or "")) + repeated("--group", wanted.group)
     try:
-        print(run("uv", "sync", "--locked", "--inexact", "--no-default-groups", *sets, is_shown=False))
+        run(*command, folder=folder, env={**os.environ, **tool_settings(folder, scratch)})
+        if wanted.editable:
+            run("uv", "pip", "install", "--no-deps", *repeated("-e", wanted.editable))
+        if not is_installed(unlocked):
+            (present := scratch / "present.txt").write_text(installed_versions())
+            # With the project itself, or a package that depends on it would get one of that name from an index.
+            rest = {**vars(unlocked), "editable": wanted.editable, "constraints": [*unlocked.constraints, str(present)]}
+            install_locked(argparse.Namespace(**rest), scratch)
     except Failed:
+        print(f"Going on with uv, which keeps the versions of {wanted.lock} where they fit.")
         return False
     return True
 
 
-def install(wanted: argparse.Namespace) -> None:
-    indexes = repeated("--index", wanted.index)
-    options = repeated("-c", wanted.constraints) + repeated("--extra", wanted.extra) + repeated("--group", wanted.group)
-    sources = [*repeated("-e", wanted.editable), *repeated("-r", wanted.files), *wanted.requirements]
-    if not (sources or wanted.group):
-        return
-    if wanted.beside_conda and not (wanted.venv or "pyproject.toml" in wanted.files):
-        run(sys.executable, "-m", "pip", "install", *sources, *options)
-    elif not wanted.lock:
-        run("uv", "pip", "install", *sources, *options, *indexes)
-    elif not synced_by_uv(wanted):
-        with tempfile.TemporaryDirectory() as scratch:
-            install_locked(wanted, options, indexes, Path(scratch))
+def default_index() -> str:
+    """The user's own, if there is one."""
+    return os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL") or os.environ.get("PIP_INDEX_URL", "")
 
 
-def install_locked(wanted: argparse.Namespace, options: list[str], indexes: list[str], scratch: Path) -> None:
+def tool_settings(folder: Path, scratch: Path) -> dict[str, str]:
+    """Each tool gets the user's index, and keeps its downloads beside uv's, outside the image."""
+    caches = Path(os.environ.get("UV_CACHE_DIR", scratch / "uv")).parent
+    settings = {f"{tool.upper()}_CACHE_DIR": str(caches / tool) for tool in ("poetry", "pdm", "pipenv")}
+    if (folder / "pdm.toml").exists():  # it may ask for links into the cache in place of copies
+        del settings["PDM_CACHE_DIR"]
+    if index := default_index():
+        settings.update(PDM_PYPI_URL=index, PIPENV_PYPI_MIRROR=index)
+    return {**settings, "PDM_PYTHON": os.environ["UV_PYTHON"], "PIP_COMPILE": "false"}
+
+
+def is_installed(wanted: argparse.Namespace) -> bool:
+    if not (sources := sources_of(wanted)):
+        return True
+    try:
+        plan = run("uv", "pip", "install", "--dry-run", "--offline", "--no-index", *sources, is_shown=False)
+    except Failed:
+        return False
+    return "Would make no changes" in plan
+
+
+def install_locked(wanted: argparse.Namespace, scratch: Path) -> None:
     """uv keeps the versions in its output file where it can, so a stale lock file does not stop it.
 
     A version that it keeps has the locked hashes, and the install checks them.
     """
+    options, indexes = options_of(wanted), repeated("--index", wanted.index)
     pins, overrides = scratch / "pins.txt", scratch / "commits.txt"
     try:
         releases, commits = pins_of(Path(wanted.lock))
@@ -126,27 +195,28 @@ def install_locked(wanted: argparse.Namespace, options: list[str], indexes: list
     lines = "\n".join([*(f"-e {place}" for place in wanted.editable), *wanted.requirements])
     resolve = ["uv", "pip", "compile", "-q", "--generate-hashes", "-o", str(pins)]
     run(*resolve, "-", *wanted.files, *options, *indexes, stdin=lines)
+    check_archives(Path(wanted.lock), pins.read_text())
     run("uv", "pip", "install", "-r", str(pins), *indexes)
     # Compiling drops a requirements file's own hashes, and one install takes only one list for each package.
     if hashed := [name for name in wanted.files if b"--hash" in Path(name).read_bytes()]:
         run("uv", "pip", "install", "--reinstall", "--no-deps", "-c", str(pins), *repeated("-r", hashed), *indexes)
 
 
-def install_with_compiler_if_needed(wanted: argparse.Namespace) -> None:
+def install_with_compiler_if_needed(wanted: argparse.Namespace, unlocked: argparse.Namespace) -> None:
     try:
-        install(wanted)
+        install(wanted, unlocked)
     except Failed as failure:
         if shutil.which("g++") or not shutil.which("apt-get") or not COMPILER_MISSING.search(str(failure)):
             raise
         run("apt-get", "update", "-qq")
         run("apt-get", "install", "-qy", "--no-install-recommends", *COMPILERS)
-        install(wanted)
+        install(wanted, unlocked)
 
 
 def install_linters(requirements: list[str]) -> None:
     """Beside the tests' packages, which stay as they are. One that does not fit there gets a virtualenv to itself."""
     os.environ["UV_COMPILE_BYTECODE"] = "0"
-    present = "\n".join(re.findall(r"(?m)^[\w.-]+==\S+$", run("uv", "pip", "freeze", is_shown=False)))
+    present = installed_versions()
 
     def succeeds(*arguments: str) -> bool:
         try:
@@ -170,6 +240,8 @@ def main() -> None:
     for option in ("--extra", "--group", "--index"):
         parser.add_argument(option, action="append", default=[])
     parser.add_argument("--lock", help="keep this file's versions where they fit, and check their hashes")
+    parser.add_argument("--installer", help="first try this command of the lock file's own tool, in its folder")
+    parser.add_argument("--locked", action="store_true", help="the installer sees to all that follows this option")
     parser.add_argument("--venv", help="make this virtualenv, and install into it")
     parser.add_argument("--import-from", action="append", default=[], help="put this folder on the import path")
     parser.add_argument("--linters", action="store_true", help="change no installed package, and never fail")
@@ -182,7 +254,8 @@ def main() -> None:
     if wanted.linters:
         install_linters(wanted.requirements)
     else:
-        install_with_compiler_if_needed(wanted)
+        unlocked = parser.parse_intermixed_args(list(takewhile(lambda word: word != "--locked", sys.argv[1:])))
+        install_with_compiler_if_needed(wanted, unlocked)
     for folder in wanted.import_from:
         with Path(venv, f"lib/python3.{sys.version_info[1]}/site-packages/workspace.pth").open("a") as paths:
             print(os.path.abspath(folder), file=paths)
