@@ -30,7 +30,7 @@ NOISE = re.compile(
     r"<!--.{0,2000}?-->|https?://(?![^\s]*/blob/)\S+|^[\w.-]+(?:==| +|: +)v?\d+\.\d[\w.]* *$", re.DOTALL | re.MULTILINE
 )
 PLACE = re.compile(
-    r"(?<![\w./\\@-])([\w./\\@-]{1,300}\.(?:pyi?|[cm]?[jt]sx?|go|rs|java|rb|php|cs|cc|[ch](?:pp)?))\b"
+    r"(?<![\w./\\@-])([\w./\\@-]{1,300}\.(?:pyi?|[cm]?[jt]sx?|go|rs|java|kt|rb|php|cs|cc|[ch](?:pp)?))\b"
     r"(?:(?:\", line |:|#L)(\d{1,7}))?(?:(?:, |: | (?=in \w+\())in (\w+))?"
 )
 MESSAGE = re.compile(r"(?i:error|exception|warning|panic(?:ked)?)\w*: +(.{10,200})|[\"'`“]([^\"'`”\n]{12,120})[\"'`”]")

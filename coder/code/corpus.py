@@ -24,7 +24,7 @@ ONLY_WORDS = bytes(byte if bytes([byte]).isalpha() else 32 for byte in range(256
 # Far quicker than parsing. After the keywords come constants and assigned functions, then JavaScript's methods.
 DECLARED = re.compile(
     rb"\n(?:[ \t]*+(?:(?:pub|pub\(crate\)|async|export|default|abstract|const|unsafe) )*+"
-    rb"(?:def|class|fn|function|func|struct|enum|trait|type|interface) (?:\([^)\n]{1,60}\) )?"
+    rb"(?:def|class|fn|fun|function|func|struct|enum|trait|type|interface) (?:\([^)\n]{1,60}\) )?"
     rb"|(?:export |pub )?(?:const |var |static )?(?:\w++\.)*+(?=\w++(?: =|: ))"
     rb"|[ \t]{1,4}+(?:static |async |get )*+(?=\w++\([^()\n]*+\)(?::[^\n{]++| )\{))(\w+)"
 )

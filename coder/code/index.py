@@ -15,7 +15,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from coder.code.clues import fold, folded_names, words_of
-from coder.code.languages import GRAMMARS, family_of, language_of
+from coder.code.languages import INDEXED, family_of, language_of
 from coder.code.sources import VENDORED, Blob, contents, with_sizes
 from coder.code.testing import is_test_file, may_hold_tests, subject_of
 from coder.git.objects import MissingObject
@@ -25,7 +25,7 @@ from sandbox.cancellation import raise_if_cancelled
 from sandbox.guest.layout import EXECUTABLE, REGULAR
 from sandbox.keys import cache_key
 
-VERSION = 2  # raise it when a file's group or terms change
+VERSION = 3  # raise it when a file's group or terms change
 SOURCES = "sources"
 MAX_INDEXED_BYTES = 256_000_000
 BATCH_BYTES = 16_000_000
@@ -173,7 +173,7 @@ class _Update:
             held = None
         gone, new = self._difference(held and held[0], tree)
         self._remove(gone)
-        wanted = [(path, sha) for path, sha in new if language_of(path) in GRAMMARS and self._view.shows(path)]
+        wanted = [(path, sha) for path, sha in new if language_of(path) in INDEXED and self._view.shows(path)]
         self._add(with_sizes(self._view, wanted))
         self._run("DELETE FROM trees")
         self._run("INSERT INTO trees VALUES (?)", (tree,))

@@ -18,6 +18,7 @@ EXTENSIONS = {
     "go": (".go",),
     "rust": (".rs",),
     "java": (".java",),
+    "kotlin": (".kt",),
     "c": (".c",),
     "cpp": (".cpp", ".cc", ".cxx", ".h", ".hpp", ".hh", ".hxx"),  # a .h file may be either, and this grammar reads both
     "c_sharp": (".cs",),
@@ -27,7 +28,7 @@ EXTENSIONS = {
     "toml": (".toml",),
 }
 LANGUAGES = {extension: language for language, extensions in EXTENSIONS.items() for extension in extensions}
-FAMILIES = {"typescript": "javascript", "tsx": "javascript", "c": "cpp"}
+FAMILIES = {"typescript": "javascript", "tsx": "javascript", "c": "cpp", "kotlin": "java"}
 GRAMMARS = {
     "python": ("tree_sitter_python", "language"),
     "javascript": ("tree_sitter_javascript", "language"),
@@ -42,6 +43,7 @@ GRAMMARS = {
     "ruby": ("tree_sitter_ruby", "language"),
     "php": ("tree_sitter_php", "language_php"),
 }
+INDEXED = {*GRAMMARS, "kotlin"}  # with no grammar, a file is still found by its words
 
 
 def language_of(path: str) -> str | None:

@@ -8,7 +8,10 @@ from functools import lru_cache
 from coder.git.objects import ObjectStore, join, subtree
 from sandbox.guest.layout import FOLDER
 
-TEST_FOLDER = r"tests?|testing|specs?|__(?:tests|fixtures|mocks|snapshots)__|testdata|[\w.]+\.\w*Tests"
+TEST_FOLDER = (
+    r"tests?|testing|specs?|__(?:tests|fixtures|mocks|snapshots)__|testdata|[\w.]+\.\w*Tests"
+    r"|(?:common|jvm|js|native|integration|functional)Test|testFixtures"  # Gradle's source sets
+)
 TEST_PATH = re.compile(rf"(^|/)({TEST_FOLDER})/|(^|/)(test_[^/]*|tests?|conftest)\.py$|[._](test|spec)\.\w+$")
 TEST_NAME = re.compile(
     r"(^|/)(test_[^/]*|tests?)\.py$|[._](test|spec)\.\w+$|Tests?\.(java|kt|cs|php)$"
@@ -34,7 +37,7 @@ PROJECT_FILES = (
     "CMakeLists.txt",
 )
 # In these languages a runner takes any file of a test folder, whatever its name.
-FOUND_BY_FOLDER = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx", ".rs")
+FOUND_BY_FOLDER = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx", ".rs", ".kt")
 
 
 def is_test_file(path: str) -> bool:
@@ -69,7 +72,8 @@ def _is_test_folder(store: ObjectStore, tree: str, names: list[str]) -> bool:
     if name not in AMBIGUOUS_FOLDERS:
         return bool(re.fullmatch(TEST_FOLDER, name))
     beside = store.entries(subtree(store.lookup(tree, "/".join(above))))
-    if not above or any(file in beside for file in PROJECT_FILES):
+    is_a_source_set = names[-2:] == ["src", "test"] and "main" in beside  # of Maven or Gradle
+    if not above or is_a_source_set or any(file in beside for file in PROJECT_FILES):
         return True
     return any(map(TEST_NAME.search, _own_files(store, subtree(beside.get(name)))))
 
