@@ -2,7 +2,7 @@
 
 import re
 
-from coder.workspace.setup.built import files_beneath, preparing, testing
+from coder.workspace.setup.built import MAX_BUILD_FILES, files_beneath, preparing, testing
 from coder.workspace.setup.declared.project import no_newer_than_tested
 from coder.workspace.setup.ecosystem import Ecosystem, Part, Tool
 from coder.workspace.setup.files import Folder
@@ -14,15 +14,28 @@ USUAL_JAVA = 17
 JAVA = r"(?:1[._])?(\d+)"
 MAVEN_JAVA = (
     rf"<(?:maven\.compiler\.)?(?:source|target|release|testRelease|testSource)>\s*{JAVA}\s*<",
+    rf"<(?:kotlin\.compiler\.)?(?:jvmTarget|jdkRelease)>\s*{JAVA}\s*<",
     rf"(?i)<(?:java|jdk)[.-]?(?:version|release)>\s*{JAVA}\s*<",
     rf"<requireJavaVersion>\s*<version>\s*\[?{JAVA}",
 )
-GRADLE_JAVA = rf"(?:Compatibility|release)\W+(?:set\W+)?(?:JavaVersion\.VERSION_)?{JAVA}"
-GRADLE_TOOLCHAIN = r"(?:JavaLanguageVersion\.of|jvmToolchain)\W+(\d+)"
+GRADLE_JAVA = (
+    r"(?:Compatibility|release|jvmTarget)\W+(?:set\W+)?"
+    rf"(?:JavaVersion\.VERSION_|[\w.]*JVM_|JvmTarget\.fromTarget\W+)?{JAVA}"
+)
+GRADLE_TOOLCHAIN = r"(?:JavaLanguageVersion\.of|jvmToolchain)[ (\"']+(?:libs\.versions\.)?(\w+)"
 # The latest Java that each series of Gradle runs on.
-JAVA_FOR_GRADLE = {4: 8, 5: 11, 6: 11, 7: 17, 8: 21}
+JAVA_FOR_GRADLE = {5: 11, 6: 11, 7: 17, 8: 21}
+# Where buildSrc and its like keep the settings that modules share.
+CONVENTIONS = ("*/src/main/*/*.gradle*", "*/*/src/main/*/*.gradle*")
 MAVEN_ARTIFACT = r"(?s)<(?:dependency|plugin|parent)>(.*?)</(?:dependency|plugin|parent)>"
-GRADLE_ARTIFACT = r"""["']([\w.-]+:[\w.-]+(?::[^"'\s]+)?)["']|^([\w-]+ *= *["{].*)"""
+GRADLE_REQUIREMENTS = (
+    r"""["']([\w.-]+:[\w.-]+(?::[^"'\s]+)?)["']""",
+    r"""\bkotlin\(["'][^)\n]*\)(?: *\.?version\b[^;}\n]*[^;}\s])?""",
+    r"""\bid[ (]+["'][\w.-]+["']\)? *\.?version\b[^;}\n]*[^;}\s]""",
+    r"\blibs\.[\w.]+",  # an entry of a catalog is fetched only once it is used
+    r"""(?<![\w.-])(?!version\b)[\w.-]+ *= *["']?\d+\.\d[\w.+-]*["']?""",  # a version that is kept in a variable
+)
+CATALOG_ENTRY = r"(?m)^[ \t]*([^#\s].*)"
 
 
 def read(folder: Folder) -> Part | None:
@@ -50,23 +63,47 @@ def read_maven(folder: Folder) -> Part:
 
 
 def read_gradle(folder: Folder) -> Part | None:
-    text = "\n".join(map(folder.text, files_beneath(folder, *GRADLE_FILES, "*.versions.toml")))
+    conventions = [path for pattern in CONVENTIONS for path in folder.matching(pattern)][:MAX_BUILD_FILES]
+    paths = [*files_beneath(folder, *GRADLE_FILES), *conventions, "gradle.properties"]
+    scripts = re.sub(r"(?m)^[ \t]*(//|#).*", "", "\n".join(map(folder.text, paths)))
+    catalogs = "\n".join(map(folder.text, files_beneath(folder, "*.versions.toml")))
+    text = f"{scripts}\n{catalogs}"
     if re.search(r"com\.android\.|\bandroid\s*\{", text):  # its SDK is in no package index
         return None
-    folder.use("gradle.properties", "gradle.lockfile")
+    folder.use("gradle.lockfile")
     wrapped = re.search(r"gradle-(\d+)\.\d", folder.text("gradle/wrapper/gradle-wrapper.properties"))
     series = int(wrapped[1]) if wrapped else 8
-    if toolchains := re.findall(GRADLE_TOOLCHAIN, text):
-        java = max(map(int, toolchains))  # Gradle accepts no other
+    if toolchains := toolchains_in(text):
+        java = max(toolchains)  # Gradle accepts no other, and there is only one Java, so Gradle must run on it too
+        series = gradle_for(java, series)
     else:
         java = min(java_for(folder, list(map(int, re.findall(GRADLE_JAVA, text)))), JAVA_FOR_GRADLE.get(series, 99))
+    is_debians = series == 4  # conda-forge starts at 5
     return Part(
-        summary=f"Java {java} and Gradle {series}; the dependencies in its build files",
-        tools=[java_tool(java), Tool("gradle", f"{series}.*", "gradle --version")],
+        summary=f"Java {USUAL_JAVA if is_debians else java} and Gradle {series}; the dependencies in its build files",
+        tools=[] if is_debians else [java_tool(java), Tool("gradle", f"{series}.*", "gradle --version")],
+        packages=["default-jdk-headless", "gradle"] if is_debians else [],
         install=[preparing(folder, "gradle")],
-        requirements=["".join(found) for found in re.findall(GRADLE_ARTIFACT, text, re.MULTILINE)],
+        requirements=[
+            *(found for pattern in GRADLE_REQUIREMENTS for found in re.findall(pattern, scripts)),
+            *re.findall(CATALOG_ENTRY, catalogs),
+        ],
         check=testing(folder, "gradle"),
     )
+
+
+def toolchains_in(text: str) -> list[int]:
+    """Each is a number, or the name of a variable or of a catalog's version."""
+    numbers = dict(re.findall(r"""(?m)\b(\w+) *= *["']?(\d+)["']? *$""", text))
+    named = (numbers.get(word, word) for word in re.findall(GRADLE_TOOLCHAIN, text))
+    return [int(word) for word in named if word.isdecimal()]
+
+
+def gradle_for(java: int, wanted: int) -> int:
+    """The nearest series that runs on this Java."""
+    if java < 17:
+        return min(wanted, 8)
+    return max(wanted, 7 if java < 18 else 8 if java < 24 else 9)
 
 
 def java_for(folder: Folder, targets: list[int]) -> int:

@@ -5,6 +5,9 @@ import subprocess
 
 import pytest
 
+from coder.agent.brief import brief
+from coder.code.testing import belongs_to_tests
+from coder.trackers.issue import parse_issue
 from coder.workspace.setup.changes import missing_install
 from coder.workspace.setup.mirrors import mirror_settings
 from coder.workspace.setup.ranges import conda_range
@@ -13,6 +16,8 @@ CMAKE = "project(app C)\nenable_testing()\n"
 MAKE = {"Makefile": "app: app.o\n\t$(CC) app.o\ncheck: app\n\t./app\n", "app.c": ""}
 POM = "<project><properties><maven.compiler.release>{}</maven.compiler.release></properties></project>"
 WRAPPER = "gradle/wrapper/gradle-wrapper.properties"
+GRADLE_9 = {WRAPPER: "url=a/gradle-9.1.0-bin.zip"}
+SCRIPT, CATALOG = "build.gradle.kts", "gradle/libs.versions.toml"
 XUNIT = '<Project><TargetFramework>net9.0</TargetFramework><PackageReference Include="xunit" Version="2" /></Project>'
 RAKE = {"Gemfile": 'gem "rake"\n', "Rakefile": "Rake::TestTask.new do |t|\nend\n", "test/test_a.rb": ""}
 BUN_REPORT = "--reporter=junit --reporter-outfile=/tmp/bun-test.xml"
@@ -119,7 +124,21 @@ def test_what_is_passed_over(repository, files):
         ({"pom.xml": POM.format(19)}, {"openjdk": "21.*", "maven": "3.*"}),
         ({"pom.xml": POM.format(8), ".java-version": "temurin64-11.0.2\n"}, {"openjdk": "11.*", "maven": "3.*"}),
         ({"build.gradle": "", WRAPPER: "url=a/gradle-6.3-bin.zip"}, {"openjdk": "11.*", "gradle": "6.*"}),
+        ({"build.gradle": "", WRAPPER: "url=a/gradle-4.4-bin.zip"}, {}),
         ({"build.gradle.kts": "kotlin { jvmToolchain(21) }"}, {"openjdk": "21.*", "gradle": "8.*"}),
+        ({SCRIPT: "// jvmToolchain(21)\njvmToolchain(11)", **GRADLE_9}, {"openjdk": "11.*", "gradle": "8.*"}),
+        ({SCRIPT: "kotlin { jvmToolchain(25) }"}, {"openjdk": "25.*", "gradle": "9.*"}),
+        (
+            {SCRIPT: "", "buildSrc/src/main/kotlin/shared.gradle.kts": "kotlin { jvmToolchain(21) }", **GRADLE_9},
+            {"openjdk": "21.*", "gradle": "9.*"},
+        ),
+        (
+            {SCRIPT: "jvmToolchain(libs.versions.jdk.get().toInt())", CATALOG: '[versions]\njdk = "21"\n'},
+            {"openjdk": "21.*", "gradle": "8.*"},
+        ),
+        ({SCRIPT: "jvmTarget.set(JvmTarget.JVM_21)"}, {"openjdk": "21.*", "gradle": "8.*"}),
+        ({SCRIPT: 'kotlinOptions.jvmTarget = "21"'}, {"openjdk": "21.*", "gradle": "8.*"}),
+        ({"pom.xml": "<kotlin.compiler.jvmTarget>21</kotlin.compiler.jvmTarget>"}, {"openjdk": "21.*", "maven": "3.*"}),
         ({"A.csproj": XUNIT}, {"dotnet": "9.*"}),
         ({"A.csproj": XUNIT, "global.json": '{"sdk": {"version": "10.0.100"}}'}, {"dotnet": "10.*"}),
         ({**RAKE, "a.gemspec": '  s.required_ruby_version = ">= 2.5"'}, {}),
@@ -172,6 +191,13 @@ DEPENDENCY = "<dependency><groupId>a</groupId><artifactId>b</artifactId><version
         ("CMakeLists.txt", FETCHED % 1, FETCHED % 2, "a GIT_TAG v2"),
         ("pom.xml", DEPENDENCY % 1, DEPENDENCY % 2, "a:b:2"),
         ("build.gradle", "", "implementation 'a:b:2'", "a:b:2"),
+        ("build.gradle", "", "plugins { id 'a.b' version '2' }", "id 'a.b' version '2'"),
+        (SCRIPT, "", 'testImplementation(kotlin("test"))', 'kotlin("test")'),
+        (SCRIPT, 'kotlin("jvm") version "1"', 'kotlin("jvm") version "2"', 'kotlin("jvm") version "2"'),
+        (SCRIPT, "", 'plugins { id("a.b") version "2" }', 'id("a.b") version "2"'),
+        (SCRIPT, "", "implementation(libs.ktor.core)", "libs.ktor.core"),
+        (SCRIPT, 'val ktor = "2.3"', 'val ktor = "3.0"', 'ktor = "3.0"'),
+        (SCRIPT, 'version = "1.0"', 'version = "1.1"\ndescription = "a"', None),
         ("A.csproj", XUNIT, XUNIT.replace('"2"', '"3"'), "xunit 3"),
     ],
 )
@@ -179,6 +205,25 @@ def test_a_new_dependency_needs_set_up(repository, path, old, new, subject):
     trees = [repository.tree({path: text}) for text in (old, new)]
     missing = missing_install(repository.view, repository.policy, repository.plan({path: old}), *trees)
     assert (missing and missing.subject) == subject
+
+
+@pytest.mark.parametrize(("path", "line"), [(CATALOG, "ktor.version = '%s.0'"), ("gradle.properties", "ktor=%s.0")])
+def test_a_version_outside_gradles_scripts_needs_set_up(repository, path, line):
+    old, new = ({SCRIPT: "", path: line % version} for version in (2, 3))
+    trees = [repository.tree(files) for files in (old, new)]
+    assert missing_install(repository.view, repository.policy, repository.plan(old), *trees).subject == line % 3
+
+
+def test_kotlins_sources_are_found_and_told_from_its_tests(repository, tmp_path, monkeypatch):
+    monkeypatch.setenv("CODER_HOME", str(tmp_path))
+    tests = {"a/src/test/kotlin/CartSpec.kt": "class CartSpec", "b/src/commonTest/kotlin/Fakes.kt": "class Fakes"}
+    source = "fun cartTotal(): Int {\n    check(isOpen)\n    return 41\n}\n"
+    sources = {"a/src/main/kotlin/Cart.kt": source, "a/src/main/kotlin/TypeSpec.kt": "class TypeSpec"}
+    tree = repository.tree(tests | sources)
+
+    assert {path for path in tests | sources if belongs_to_tests(repository.store, tree, path)} == set(tests)
+    report = parse_issue(b"`cartTotal` is wrong", "test")
+    assert "return 41" in brief(report, repository.view, tree, repository.policy).text
 
 
 def test_only_the_addresses_of_mirrors_come_in(tmp_path, monkeypatch):
