@@ -46,7 +46,7 @@ rm -rf {UV_CACHE}/*dists-v*/editable {UV_CACHE}/*dists-v*/path {UV_CACHE}/wheels
 """
 SETUP_BEGAN = "/tmp/.coder/setup-began"
 TRIALS_BEGAN, TRIALS_READ = "/tmp/.coder/trials-began", "/tmp/.coder/trials-read"
-TRIAL_PRELUDE = "unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY\n"
+TRIAL_PRELUDE = "unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY YARN_HTTP_PROXY YARN_HTTPS_PROXY\n"
 
 
 STOPPED_FOR = {

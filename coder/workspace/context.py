@@ -66,6 +66,7 @@ class SandboxContext:
         if granted := self.granted(egress.services):
             from coder.workspace.relay import Relay
 
+            del proxy_env["YARN_HTTP_PROXY"]  # Yarn would make no exception for a service's loopback address
             for service in granted:
                 ports[service.port] = Relay(service, granted, self._credentials, egress, self.progress).serve
         env = variables(granted) | {name: localise(value, granted) for name, value in offline.env.items()}

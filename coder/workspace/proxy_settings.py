@@ -48,6 +48,7 @@ def proxy_settings() -> tuple[dict[str, str], dict[str, bytes]]:
     address = f"http://127.0.0.1:{PROXY_PORT}"
     env = {"http_proxy": address, "https_proxy": address, "no_proxy": "localhost,127.0.0.1,::1"}
     env |= {name.upper(): value for name, value in env.items()}
+    env |= {"YARN_HTTP_PROXY": address, "YARN_HTTPS_PROXY": address}  # from version 2, it reads none of the others
     if not (certificates := host_certificates()):
         return env, {}
     env |= dict.fromkeys(CA_VARIABLES, CA_FILE) | {"APT_CONFIG": APT_FILE}

@@ -15,7 +15,7 @@ KILLED = 137
 CAUSES = (
     r"fatal error:|command not found|: not found$|not found in \$PATH",
     r"No matching distribution|Unable to locate package|Hash mismatch",
-    r"\bBecause |^\w*(Error|Exception): |Could NOT find|No candidates were found",
+    r"\bBecause |(^|│ )\w*(Error|Exception): |Could NOT find|No candidates were found",
     r"(?i)^\W*(error\b|fatal\b|E: |npm (ERR!|error) (?!code)|×|CMake Error|configure: error)",  # noqa: RUF001
 )
 REPAIR = "Run `coder setup --repair` to have the model work out a set-up"

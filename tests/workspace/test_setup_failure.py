@@ -11,6 +11,7 @@ from coder.workspace.setup_failure import LINE_WIDTH, likeliest_cause
         ("Collecting nope", "ERROR: No matching distribution found for nope", "[notice] A new release"),
         ("npm error code E404", "npm error 404 Not Found - nope", "npm error A complete log is in a file"),
         ("Traceback (most recent call last):", "ModuleNotFoundError: No module named 'x'", "error: metadata"),
+        ("➤ YN0000: ┌ Fetch step", "➤ YN0001: │ RequestError: timed out", "➤ YN0000: · Failed with errors in 7s"),
         ("working", "the last line, for want of a better one", ""),
     ],
 )

@@ -93,6 +93,15 @@ def test_npm_keeps_no_address_and_its_packages_survive_a_rebuild(project, regist
 
 
 @pytest.mark.slow
+def test_modern_yarn_reaches_its_registry_and_keeps_no_address(project, registry):
+    settings = "unsafeHttpWhitelist: [index.test]\nenableTelemetry: false\n"
+    project.commit({"package.json": '{"dependencies": {"one": "1"}}', ".yarnrc.yml": settings})
+    project.policy('[setup]\ntools = ["yarn=4"]\ncommands = ["yarn install"]')
+    script = f"""yarn node -p 'require("one").n'; {EVERYWHERE}"""
+    assert project.shell(script, npm_config_registry=f"{registry}/planted/") == "1\n"
+
+
+@pytest.mark.slow
 def test_own_commands_keep_no_address_whichever_tool_writes_it_down(project, registry):
     commands = [
         f"python3 -m pip install --no-index --no-deps --target /opt/by-pip $PIP_EXTRA_INDEX_URL/{WHEEL}",
