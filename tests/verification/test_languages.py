@@ -78,6 +78,74 @@ dependencies { testImplementation 'junit:junit:4.x' }
 """
 JAVA_PACKAGES = ("junit4", "libmaven-compiler-plugin-java", "libmaven-resources-plugin-java", "libsurefire-java")
 
+KOTLIN_SOURCE = "src/main/kotlin/Calc.kt"
+KOTLIN_TEST = """import {}
+class CalcTest {{
+  @Test fun `adds two numbers`() = check(add(2, 2) == 4)
+  @Test fun `multiplies them`() = check(mul(2, 3) == 6)
+}}
+"""
+KOTLIN_FAILING = "CalcTest::adds two numbers"
+KOTLIN_POM = f"""<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>calc</artifactId>
+<version>1</version><repositories><repository>{DEBIANS}</repository></repositories>
+<pluginRepositories><pluginRepository>{DEBIANS}</pluginRepository></pluginRepositories><dependencies>
+<dependency><groupId>org.junit.jupiter</groupId><artifactId>junit-jupiter-engine</artifactId><version>debian</version>
+</dependency>
+<dependency><groupId>org.jetbrains.kotlin</groupId><artifactId>kotlin-stdlib</artifactId><version>1.3.31</version>
+</dependency></dependencies>
+<build><sourceDirectory>src/main/kotlin</sourceDirectory><testSourceDirectory>src/test/kotlin</testSourceDirectory>
+<plugins>{"".join(PLUGIN.format(*plugin) for plugin in PLUGINS.items())}
+<plugin><groupId>org.jetbrains.kotlin</groupId><artifactId>kotlin-maven-plugin</artifactId><version>1.3.31</version>
+<configuration><jvmTarget>1.8</jvmTarget></configuration>
+<executions><execution><goals><goal>compile</goal><goal>test-compile</goal></goals></execution></executions></plugin>
+</plugins></build></project>"""
+# Debian's build of Kotlin's plugin runs only in Debian's own Gradle.
+KOTLIN_PLUGIN = {
+    "gradle/wrapper/gradle-wrapper.properties": "distributionUrl=gradle-4.4.1-bin.zip\n",
+    "build.gradle": """buildscript {
+  repositories { maven { url 'file:///usr/share/maven-repo' } }
+  dependencies { classpath 'org.jetbrains.kotlin:kotlin-gradle-plugin:1.3.31' }
+}
+apply plugin: 'kotlin'
+repositories { maven { url 'file:///usr/share/maven-repo' } }
+dependencies { compile 'org.jetbrains.kotlin:kotlin-stdlib:1.3.31'; testCompile 'junit:junit:4.x' }
+""",
+}
+# So a current Gradle runs the compiler that it ships with. As in Kotlin Multiplatform, no task is named `test`.
+KOTLIN_SCRIPT = {
+    "gradle/wrapper/gradle-wrapper.properties": "distributionUrl=gradle-9.0.0-bin.zip\n",
+    "gradle.properties": "org.gradle.configuration-cache=true\norg.gradle.configureondemand=true\n",
+    "build.gradle.kts": """plugins { `java-base` }
+repositories { maven("file:///usr/share/maven-repo") }
+val junit = configurations.create("junit")
+dependencies {
+  junit("org.junit.jupiter:junit-jupiter-engine:debian")
+  junit("org.junit.platform:junit-platform-launcher:debian")
+}
+val shipped = fileTree("${gradle.gradleHomeDir}/lib")
+val libraries = junit + shipped.matching { include("kotlin-stdlib-*") }
+val compile = tasks.register<JavaExec>("compileKotlinJvm") {
+  classpath = shipped
+  mainClass = "org.jetbrains.kotlin.cli.jvm.K2JVMCompiler"
+  args("-no-stdlib", "-cp", libraries.asPath, "-d", "build/classes", file("src"))
+}
+tasks.register<Test>("jvmTest") {
+  dependsOn(compile)
+  testClassesDirs = files("build/classes")
+  classpath = testClassesDirs + libraries
+  useJUnitPlatform()
+  reports.junitXml.required = false
+}
+""",
+}
+KOTLIN_PACKAGES = ("kotlin", "libkotlinx-coroutines-java", "libkotlinx-atomicfu-java")
+
+
+def in_kotlin(annotation, build):
+    source = "fun add(a: Int, b: Int) = a - b\nfun mul(a: Int, b: Int) = a * b\n"
+    return {KOTLIN_SOURCE: source, "src/test/kotlin/CalcTest.kt": KOTLIN_TEST.format(annotation), **build}
+
+
 RUBY = {"lib/calc.rb": "def add(a, b) = a - b\ndef mul(a, b) = a * b\n"}
 RAKEFILE = 'require "rake/testtask"\nRake::TestTask.new\n'
 RUBY_TEST = """require "{}"
@@ -129,6 +197,15 @@ SAMPLES = {
     "make": Sample("calc.h", {**C, "Makefile": MAKEFILE}),
     "maven": Sample(JAVA_SOURCE, {**JAVA, "pom.xml": POM}, "CalcTest::add", JAVA_PACKAGES),
     "gradle": Sample(JAVA_SOURCE, {**JAVA, "build.gradle": GRADLE}, "CalcTest::add", ("junit4",)),
+    "kotlin-maven": Sample(
+        KOTLIN_SOURCE,
+        in_kotlin("org.junit.jupiter.api.Test", {"pom.xml": KOTLIN_POM}),
+        KOTLIN_FAILING,
+        (*KOTLIN_PACKAGES, *JAVA_PACKAGES, "junit5"),
+    ),
+    "kotlin-gradle": Sample(
+        KOTLIN_SOURCE, in_kotlin("org.junit.Test", KOTLIN_PLUGIN), KOTLIN_FAILING, (*KOTLIN_PACKAGES, "junit4")
+    ),
     "minitest": Sample(
         "lib/calc.rb", with_rake("minitest", "minitest/autorun", "Minitest::Test"), "CalcTest::test_add"
     ),
@@ -146,12 +223,18 @@ SAMPLES = {
 }
 
 
-@pytest.mark.parametrize("sample", SAMPLES.values(), ids=SAMPLES)
-def test_a_fix_is_verified_and_a_broken_change_is_not(tmp_path, model, sample):
+def set_up(tmp_path, model, sample):
+    """The project, and its check."""
     project = Project(tmp_path, model.url, {**sample.files, "issues/ISSUE-317.md": "# add subtracts\n"})
     project.policy(f"[setup]\npackages = {json.dumps(sample.packages)}\n")
     with mock.patch.dict(os.environ, project.env, clear=True):
         [check] = WorkspaceProject.open(Checkout.find(project.root)).plan.checks
+    return project, check
+
+
+@pytest.mark.parametrize("sample", SAMPLES.values(), ids=SAMPLES)
+def test_a_fix_is_verified_and_a_broken_change_is_not(tmp_path, model, sample):
+    project, check = set_up(tmp_path, model, sample)
     fix = edit(sample.source, " - ", " + ")
 
     model.script(run(check.command), fix, run(check.command), finish())
@@ -168,3 +251,26 @@ def test_a_fix_is_verified_and_a_broken_change_is_not(tmp_path, model, sample):
         result = project.fix()
         assert not result["verified"]
         assert not sample.failing or "before the change" not in result["reason"]
+
+
+@pytest.mark.parametrize("name", ["maven", "kotlin-maven", "kotlin-gradle"])
+def test_sources_that_do_not_compile_can_be_fixed_offline(tmp_path, model, name):
+    sample = SAMPLES[name]
+    broken = {**sample.files, sample.source: sample.files[sample.source].replace(" - ", " + ) ")}
+    project, check = set_up(tmp_path, model, sample._replace(files=broken))
+
+    model.script(run(check.command), edit(sample.source, " + ) ", " + "), finish())
+    result = project.fix()
+
+    assert result["verified"], (result, model.results)
+    assert f"/workspace/{sample.source}" in str(model.results)
+
+
+def test_gradle_hides_no_failure_in_a_task_of_another_name_or_without_a_report(tmp_path, model):
+    files = in_kotlin("org.junit.jupiter.api.Test", KOTLIN_SCRIPT)
+    project, check = set_up(tmp_path, model, Sample(KOTLIN_SOURCE, files, packages=("junit5",)))
+
+    output = project.shell(check.command, expect=1)
+
+    assert "1 failed" in output.splitlines()[-1], output
+    assert "1 passed" in output.splitlines()[-1]

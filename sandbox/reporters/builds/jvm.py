@@ -12,11 +12,14 @@ from xml.sax.saxutils import escape
 
 from ..report import HOOKS
 from . import results as read
-from .copy import Copy, Failed
+from .copy import Copy, Failed, Ran
 from .results import Results
 
 SETTINGS, TRUST_STORE = Path("/tmp/.coder/maven-settings.xml"), Path("/tmp/.coder/java-trust")
 PASSWORD = "changeit"  # Java's own default; it protects nothing
+NOT_COMPILED = re.compile("COMPILATION ERROR|Compilation (failed|failure|error)")
+CUT_SHORT = re.compile("There was (a timeout|an error) .*in the fork")
+BUILD_LOGIC = {"buildSrc", "build-logic"}
 
 
 class Maven:
@@ -31,17 +34,11 @@ class Maven:
         use_the_network(self.copy.env)
         SETTINGS.write_text(maven_settings(self.copy.env))
         try:
-            self.copy.must(*self.command, "--global-settings", str(SETTINGS), "-Dsurefire.timeout=1", "test")
-        except Failed as failure:
-            if "COMPILATION ERROR" in failure.output:
-                return failure
-            if not re.search("There was (a timeout|an error) .*in the fork", failure.output):
-                raise
+            return fetch(self.copy, *self.command, "--global-settings", str(SETTINGS), "-Dsurefire.timeout=1", "test")
         finally:
             # Offline, Maven refuses a file that these say came from a mirror which it no longer knows.
             for note in Path.home().glob(".m2/repository/**/_remote.repositories"):
                 note.unlink()
-        return None
 
     def test(self, results: Results) -> int:
         self.copy.remove(self.REPORTS)
@@ -55,7 +52,10 @@ class Maven:
 
 class Gradle:
     REPORTS = "**/test-results/**/TEST-*.xml"
-    COMMAND = ("gradle", "--no-daemon", "--no-build-cache", "--console=plain", "-I", f"{HOOKS}/builds/tests.gradle")
+    COMMAND = (
+        *("gradle", "--no-daemon", "--no-build-cache", "--console=plain", "-I", f"{HOOKS}/builds/tests.gradle"),
+        "-Dorg.gradle.configureondemand=false",  # or that script runs only after the tasks are chosen
+    )
 
     def __init__(self, copy: Copy, arguments: list[str]) -> None:
         self.copy, self.command = copy, (*self.COMMAND, *(arguments or ["test"]))
@@ -63,13 +63,7 @@ class Gradle:
 
     def prepare(self) -> Failed | None:
         use_the_network(self.copy.env)
-        try:
-            self.copy.must(*self.command, "--continue", "-Pcoder.prepare")
-        except Failed as failure:
-            if not re.search("Compilation (failed|error)", failure.output):
-                raise
-            return failure
-        return None
+        return fetch(self.copy, *self.command, "--continue", "-Pcoder.prepare")
 
     def test(self, results: Results) -> int:
         self.copy.remove(self.REPORTS)
@@ -77,6 +71,32 @@ class Gradle:
         for file in sorted(self.copy.folder.glob(self.REPORTS)):
             results.read(read.junit(file))
         return 0
+
+
+def fetch(copy: Copy, *command: str) -> Failed | None:
+    """Each step fetches its own needs, so a build that stops at its sources is run again with empty ones."""
+    first = copy.run(*command)
+    if reached_the_tests(first):
+        return None
+    copy.renew()
+    empty_the_classes(copy.folder)
+    if reached_the_tests(copy.run(*command, quiet=True)) or NOT_COMPILED.search(first.output):
+        return Failed(command, first)
+    raise Failed(command, first)
+
+
+def reached_the_tests(ran: Ran) -> bool:
+    """One module's tests may be cut short before another module fails to compile."""
+    return not ran.code or bool(CUT_SHORT.search(ran.output) and not NOT_COMPILED.search(ran.output))
+
+
+def empty_the_classes(folder: Path) -> None:
+    """They keep their names, because nothing is fetched for tests unless a class looks like one."""
+    for number, path in enumerate([*folder.rglob("*.java"), *folder.rglob("*.kt")]):
+        if path.is_file() and not BUILD_LOGIC & set(path.relative_to(folder).parts):
+            path.unlink()  # it may be a link out of the copy
+            if path.stem.isidentifier() and path.stem[0].isupper():
+                path.write_text(f"package empty{number};\nclass {path.stem} {{}}\n")  # valid in both languages
 
 
 def use_the_network(env: dict[str, str]) -> None:
