@@ -44,6 +44,8 @@ def read(folder: Folder) -> Part | None:
     return Part(
         summary=f".NET {sdk}; NuGet's packages for {', '.join(entries)}",
         tools=[Tool("dotnet", f"{sdk}.*", "dotnet --version")],
+        # Only `dotnet` itself finds conda-forge's ICU. A built program, as newer test projects are, aborts without one.
+        packages=["libicu-dev"],
         install=[preparing(folder, "dotnet", f"./{entry}") for entry in entries],
         requirements=[
             " ".join(re.findall(r'"([^"]*)"', attributes))
@@ -76,6 +78,7 @@ DOTNET = Ecosystem(
     env={
         "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
         "DOTNET_NOLOGO": "1",
+        "DOTNET_SKIP_WORKLOAD_INTEGRITY_CHECK": "1",  # it fails with a warning that says to use the network
         "DOTNET_ROLL_FORWARD": "Major",
         "DOTNET_EnableWriteXorExecute": "0",  # it maps a file far larger than a sandbox may write
         "NuGetAudit": "false",  # it needs the network, and its warning is an error in a strict project

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
@@ -84,16 +85,11 @@ class Dotnet:
 
     def prepare(self) -> Failed | None:
         self._allow_the_installed_sdk()
-        if mirrors := json.loads(self.copy.env.get("CODER_NUGET_SOURCES", "{}")):
-            # As the user's own settings, so that the project's nuget.config adds to them as it does outside.
-            write_sources(SETTINGS, mirrors)
-            for file in self._in_and_above("[Nn]u[Gg]et.[Cc]onfig"):
-                use_services(file, mirrors)
-        try:
+        mirrors = json.loads(self.copy.env.get("CODER_NUGET_SOURCES", "{}"))
+        for file in self._in_and_above("[Nn]u[Gg]et.[Cc]onfig") if mirrors else ():
+            use_services(file, mirrors)
+        with as_the_users_sources(mirrors) if mirrors else nullcontext():
             self.copy.must("dotnet", "restore", *self.entry)
-        finally:
-            if mirrors:
-                SETTINGS.unlink()
         return None
 
     def test(self, results: Results) -> int:
@@ -118,7 +114,7 @@ class Dotnet:
     def _in_and_above(self, pattern: str) -> Iterator[Path]:
         for folder in (self.copy.folder, *self.copy.folder.parents):
             if folder.is_relative_to(self.copy.root):
-                yield from folder.glob(pattern)
+                yield from sorted(folder.glob(pattern))
 
     def _allow_the_installed_sdk(self) -> None:
         """conda-forge has few of the releases that global.json can name, so any of the same major version serves."""
@@ -160,6 +156,19 @@ def problem_of_the_run(file: Path, found: Results) -> str:
     if run.find("{*}ResultSummary[@outcome='Completed']") is None and not found.has_failure:
         return next(iter(errors), "it failed, and not through a test")
     return ""
+
+
+@contextmanager
+def as_the_users_sources(sources: dict[str, str]) -> Iterator[None]:
+    """A project's nuget.config then adds to them or clears them, as it does outside. `--source` would overrule it."""
+    earlier = SETTINGS.read_bytes() if SETTINGS.exists() else None
+    write_sources(SETTINGS, sources)
+    try:
+        yield
+    finally:
+        SETTINGS.unlink()
+        if earlier:
+            SETTINGS.write_bytes(earlier)
 
 
 def write_sources(file: Path, sources: dict[str, str]) -> None:

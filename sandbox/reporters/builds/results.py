@@ -99,7 +99,8 @@ def trx(file: Path, project: str = "") -> Iterator[Case]:
         text = "\n".join(part.text or "" for part in test.iterfind("{*}Output/{*}ErrorInfo/*"))
         name = test.get("testName", "").removeprefix(f"{kind}.")
         place = (kind, name, method.get("name", ""), test.get("testId", ""), test.get("startTime", ""))
-        found.append((place, case("::".join(filter(None, (project, kind))), name, test.get("outcome", ""), text)))
+        suite = "::".join(filter(None, (project, kind.removeprefix(f"{project}."))))
+        found.append((place, case(suite, name, test.get("outcome", ""), text)))
     yield from (one for _, one in sorted(found))
 
 
