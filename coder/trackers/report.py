@@ -22,7 +22,8 @@ MAX_IMAGES = 10
 MAX_LISTED = 50
 NOTE_ROOM = 200
 TEXT_ENDINGS = re.compile(
-    r"\.(txt|log|out|md|rst|csv|tsv|jsonl?|ya?ml|toml|ini|cfg|conf|xml|html|css|diff|patch|sql|sh|py|[jt]sx?|go|rs|java|c|h)"
+    r"\.(txt|log|out|md|rst|csv|tsv|jsonl?|ya?ml|toml|ini|cfg|conf|xml|html|css|diff|patch|sql|sh"
+    r"|py|[jt]sx?|go|rs|java|kt|c|h)"
 )
 
 

@@ -18,6 +18,10 @@ CONFIGURATION = re.compile(
 )
 TEST_SECTION = re.compile(rb"^\[+[^\]\n]*(?:\b(?:py)?test|coverage|tox)[^\]\n]*\].*(?:\n(?!\[).*)*", re.MULTILINE)
 DOCTEST = re.compile(rb'>>> .*(?:\n[ \t]*[^\s"].*)*|//[/!] *assert.*')
+GRADLE_TESTS = re.compile(
+    rb"(?:\b[Tt]est\b|\wTest\b)[>)\"']*(?:\.configure\w*)? *\{(?:[^{}]|\{[^{}]*\})*"
+    rb"|\b(?:ex|in)clude(?:Tests|Tags|Categories).*"
+)
 # The parts of a shared file that are about tests.
 SECTIONS = {
     "pyproject.toml": TEST_SECTION,
@@ -28,6 +32,8 @@ SECTIONS = {
     "meson.build": re.compile(rb"(?:should|expected)_fail\s*:\s*\w+|add_test_setup[^)]*"),
     "Makefile.am": re.compile(rb"^(?:XFAIL_TESTS|\w*LOG_(?:COMPILER|DRIVER)).*", re.MULTILINE),
     "pom.xml": re.compile(rb"(?s)maven-surefire-plugin.*?</plugin>|<(?:skipTests|maven\.test\.\w+)>[^<]*"),
+    "build.gradle": GRADLE_TESTS,
+    "build.gradle.kts": GRADLE_TESTS,
     "Rakefile": re.compile(rb"(?s)(?:Test|Rake)Task.*?\bend\b"),
     "Makefile": re.compile(rb"^(?:test|check|lint)[\w-]*:.*(?:\n\t.*)*", re.MULTILINE),
 }

@@ -37,7 +37,7 @@ BULK = re.compile(r"\.(pot?|xlf|lock|map|svg|snap|ipynb|min\.\w+)$|-lock\.\w+$|(
 FEW_IN_BULK = 2
 DEFINES = re.compile(
     r"\s*(?:(?:export|default|async|abstract|unsafe|pub\S*) )*"
-    r"(?:def|class|fn|func|function|struct|enum|trait|type|interface|impl) (?:\(.*?\) )?(\w+)"
+    r"(?:def|class|fn|fun|func|function|struct|enum|trait|type|interface|impl) (?:\(.*?\) )?(\w+)"
     r"|(?:(?:export|pub\S*|const|static|let|var) )*(\w+)(?::[^=]+)? = "
 )
 IMPORTS = re.compile(r"\s*(?:from \S+ import|import|(?:pub )?use) |\s*[\w.]+,$")

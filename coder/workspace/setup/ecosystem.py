@@ -1,5 +1,7 @@
 """What each language's file provides."""
 
+import glob
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -36,6 +38,7 @@ class Part:
     packages: Sequence[str] = ()  # Debian's
     toolchain: Sequence[str] = ()  # commands that see no project file, and run once for all projects
     check: Check | None = None
+    unchecked: Check | None = None  # for the folders that the check passes over
     members: Sequence[str] = ()
     uses: Sequence[str] | None = None  # the folders of the other projects in its language that it needs; None is all
     is_umbrella: bool = False  # it only holds tools for projects in its subfolders
@@ -52,6 +55,12 @@ class Ecosystem:
     env: Mapping[str, str] = field(default_factory=dict)
     offline_env: Mapping[str, str] = field(default_factory=dict)  # added once set-up is over
     path: tuple[str, ...] = ()
+
+
+def failing_for(folders: Iterable[str], reason: str) -> Check | None:
+    """For folders that no check covers. Without it, their neighbours' checks would verify a change to them."""
+    paths = tuple(f"/{glob.escape(path)}/" for path in folders)
+    return Check(f"echo {shlex.quote(reason)}; false", trial="true", paths=paths) if paths else None
 
 
 def apt_install(packages: str) -> str:

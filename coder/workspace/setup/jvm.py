@@ -4,7 +4,7 @@ import re
 
 from coder.workspace.setup.built import MAX_BUILD_FILES, files_beneath, preparing, testing
 from coder.workspace.setup.declared.project import no_newer_than_tested
-from coder.workspace.setup.ecosystem import Ecosystem, Part, Tool
+from coder.workspace.setup.ecosystem import Check, Ecosystem, Part, Tool, failing_for
 from coder.workspace.setup.files import Folder
 from coder.workspace.setup.ranges import tool_version
 
@@ -89,7 +89,16 @@ def read_gradle(folder: Folder) -> Part | None:
             *re.findall(CATALOG_ENTRY, catalogs),
         ],
         check=testing(folder, "gradle"),
+        unchecked=other_platforms(folder, scripts) if re.search("(?i)multiplatform", text) else None,
     )
+
+
+def other_platforms(folder: Folder, scripts: str) -> Check | None:
+    """Of Kotlin Multiplatform's source sets, only those for the JVM are built."""
+    built = ("common", "jvm", *re.findall(r"""\bjvm\(["'](\w+)""", scripts))
+    sets = (path for depth in range(4) for path in folder.matching("*/" * depth + "src/*Main"))
+    others = [folder.locate(path) for path in sets if not path.rpartition("/")[2].startswith(built)]
+    return failing_for(others, f"Only the JVM target of {folder.path or 'this project'} is tested.")
 
 
 def toolchains_in(text: str) -> list[int]:

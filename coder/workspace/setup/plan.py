@@ -1,6 +1,5 @@
 """The whole set-up for a tree: the policy first, then a devcontainer, then the manifests."""
 
-import glob
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,7 +9,7 @@ from coder.core.errors import UsageError
 from coder.git.visible_tree import VisibleTree
 from coder.workspace.setup.check_paths import Found, Neighbours
 from coder.workspace.setup.declared.project import Declared
-from coder.workspace.setup.ecosystem import MAX_PROJECTS, Check, Ecosystem, Tool
+from coder.workspace.setup.ecosystem import MAX_PROJECTS, Check, Ecosystem, Tool, failing_for
 from coder.workspace.setup.ecosystems import ECOSYSTEMS
 from coder.workspace.setup.enriching import with_declarations
 from coder.workspace.setup.files import PATH_WORD, Folder
@@ -32,7 +31,7 @@ NOT_PROJECTS = re.compile(
     re.IGNORECASE,
 )
 MAX_FOLDERS = 40
-NO_CHECK = "echo 'Too many projects: name the checks of the others in the policy.'; false"
+TOO_MANY = "Too many projects: name the checks of the others in the policy."
 
 
 @dataclass(frozen=True)
@@ -162,9 +161,10 @@ def scoped_checks(root: Folder, found: list[Found]) -> Iterator[Check]:
     for project in found:
         if check := project.part.check:
             yield check._replace(paths=check.paths or neighbours.covered_paths(project))
-    if left_out := past_the_limit(root, found):
-        # Or their neighbours' checks would verify a change to them.
-        yield Check(NO_CHECK, trial="true", paths=tuple(f"/{glob.escape(path)}/" for path in left_out))
+        if project.part.unchecked:
+            yield project.part.unchecked
+    if left_out := failing_for(past_the_limit(root, found), TOO_MANY):
+        yield left_out
 
 
 def past_the_limit(root: Folder, found: list[Found]) -> list[str]:

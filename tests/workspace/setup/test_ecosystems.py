@@ -226,6 +226,14 @@ def test_kotlins_sources_are_found_and_told_from_its_tests(repository, tmp_path,
     assert "return 41" in brief(report, repository.view, tree, repository.policy).text
 
 
+def test_kotlin_for_another_platform_is_not_verified_by_the_jvms_tests(repository):
+    script = 'plugins { kotlin("multiplatform") }\nkotlin { jvm("desktop"); js() }\n'
+    files = {f"lib/src/{name}Main/kotlin/A.kt": "" for name in ("common", "desktop", "js")}
+    tests, refusal = repository.plan({"settings.gradle.kts": "", "lib/build.gradle.kts": script, **files}).checks
+    assert (tests.command, refusal.paths) == ("coder-test gradle", ("/lib/src/jsMain/",))
+    assert subprocess.run(["sh", "-c", refusal.command], capture_output=True).returncode == 1
+
+
 def test_only_the_addresses_of_mirrors_come_in(tmp_path, monkeypatch):
     address = "https://me:secret@mirror.example/all"
     files = {
