@@ -1,5 +1,6 @@
 """Finds or builds the environment for a tree."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib import resources
@@ -22,11 +23,13 @@ from coder.workspace.setup_network import setup_network
 from coder.workspace.toolchain import path_for, toolchain_for
 from sandbox.containers import Confinement
 from sandbox.environment import Carried, Environment, Recipe
-from sandbox.setup_commands import SetupFailed
+from sandbox.setup_commands import SETUP_BEGAN, SetupFailed, Step
 from sandbox.toolchain import ToolsUnavailable
 
 BUILD_TOOLS = "/opt/build-tools"
 KEEP_BUILD_TOOLS = f"python3 {scripts.FOLDER}/build_tools.py {BUILD_TOOLS} || true"
+RENEW_COPIES = f"python3 {scripts.FOLDER}/renew_copies.py {SETUP_BEGAN}"
+KEEPS_OLD_COPIES = re.compile(r"\b(poetry|pdm|pipenv) +(install|sync)\b|uv_install\.py (?!--linters)")
 OFFLINE_ENV = {
     "PYTHONPATH": BUILD_TOOLS,
     "PIP_NO_INDEX": "1",
@@ -112,7 +115,7 @@ def prepare_environment(
 
 
 def last_commands(plan: SetupPlan) -> tuple[str, ...]:
-    commands = [KEEP_BUILD_TOOLS] if plan.has_python_package else []
+    commands = [KEEP_BUILD_TOOLS] if plan.has_python else []
     if plan.hooks:
         commands.append(INSTALL_HOOKS)
     return (*commands, FORGET_CARGO_ADDRESSES) if plan.commands or plan.hooks else ()
@@ -144,14 +147,21 @@ def rebuild_environment(context: SandboxContext, start: Prepared, tree: str, fir
         identity=[(path, view.store.lookup(tree, path)) for path in inputs],
         image=old.image,
         dockerfile=None,
-        commands=tuple(start.plan.offline_forms.get(step.command, step.command) for step in repeated),
+        commands=tuple(offline_form(start.plan, step) for step in repeated),
         carried=Carried(old.snapshot.name, tuple(carried), old.tools),
         source=tree,
         files=lambda: view.files(tree),
-        confinement=lambda: context.confinement({**start.env, **OFFLINE_ENV}, None),
+        confinement=lambda: replace(context.confinement({**start.env, **OFFLINE_ENV}, None), files=script_files()),
     )
     new = context.environments.ensure(recipe, serves)
     return start._replace(environment=replace(new, steps=kept + new.steps))
+
+
+def offline_form(plan: SetupPlan, step: Step) -> str:
+    command = plan.offline_forms.get(step.command, step.command)
+    if step.has_installed_products and KEEPS_OLD_COPIES.search(step.command) and RENEW_COPIES not in command:
+        return f"(\n{command}\n)\n{RENEW_COPIES}"
+    return command
 
 
 def installer(context: SandboxContext, plan: SetupPlan, egress: Egress) -> Confinement:

@@ -199,6 +199,26 @@ def test_a_package_is_renamed_and_its_dependency_bumped_in_one_change(project, m
     assert any(result.startswith("1.16.0") for result in model.results)
 
 
+COPIED = {
+    "pyproject.toml": '[tool.poetry]\npackage-mode = false\n[tool.poetry.dependencies]\npython = "^3.11"\n'
+    'core = { path = "third/party/core" }\n',
+    "third/party/core/pyproject.toml": '[build-system]\nrequires = ["flit_core"]\n'
+    'build-backend = "flit_core.buildapi"\n[project]\nname = "core"\nversion = "1"\ndescription = ""\n',
+    "third/party/core/core.py": "print(1)\n",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("policy", ["", '[setup]\ncommands = ["pip install poetry", "poetry lock && poetry install"]'])
+def test_a_package_that_is_a_copy_of_a_folder_follows_each_change(project, model, policy):
+    project.commit(COPIED)
+    project.policy(policy)
+    steps = [[edit("third/party/core/core.py", str(n - 1), str(n)), run("python -m core")] for n in (2, 3)]
+    model.script(*steps, finish(), finish(), finish())
+    project.fix()
+    assert [model.results[n].split()[0] for n in (1, 3)] == ["2", "3"], model.results
+
+
 HATCH_MANIFEST = """[build-system]
 requires = ["hatchling"]
 build-backend = "hatchling.build"

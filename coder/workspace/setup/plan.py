@@ -51,7 +51,7 @@ class SetupPlan:
     copied: tuple[CopiedFolder, ...]
     requirements: tuple[str, ...]
     offline_forms: Mapping[str, str]  # for the commands that cannot simply run again with no network
-    has_python_package: bool
+    has_python: bool
     hooks: str | None  # the blob of the pre-commit configuration, if set-up installs its hooks
 
     @property
@@ -145,7 +145,7 @@ def _read_plan(view: VisibleTree, policy: Policy, tree: str) -> SetupPlan:
         copied=copied,
         requirements=tuple(dict.fromkeys(line for part in parts for line in part.requirements)),
         offline_forms={command: form for part in parts for command, form in part.offline_forms.items()},
-        has_python_package=bool(commands) and any(kind is PYTHON and not part.is_umbrella for kind, _, part in found),
+        has_python=bool(commands) and any(kind is PYTHON for kind, _, _ in found),
         hooks=None if own_commands == () else hooks.used.get(HOOKS_CONFIG),
     )
 

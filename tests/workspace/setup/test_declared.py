@@ -120,7 +120,8 @@ INSTALLS = {
     ),
     "a Pipfile": (
         {"pyproject.toml": "", "Pipfile": '[packages]\nsix = "*"\n[dev-packages]\npytest = "<9"', "Pipfile.lock": "{}"},
-        "--lock Pipfile.lock --installer 'pipenv install --deploy --dev' --import-from . --locked 'pytest<9' six",
+        "--lock Pipfile.lock --installer 'pipenv install --deploy --categories=packages,dev-packages' --import-from ."
+        " --locked 'pytest<9' six",
     ),
     "tox that leaves the install to Poetry": (
         {
@@ -278,6 +279,12 @@ def test_a_check_runs_for_a_project_in_another_language_that_its_manifest_names(
 def test_a_check_runs_for_a_project_that_any_of_its_files_reaches_into(repository, reach):
     files = member("app") | member("core") | member("other") | {"app/README.md": "See ../other."}
     assert repository.plan(files | reach).checks[0].paths == ("*", "!/other/**")
+
+
+def test_no_other_project_changes_what_the_roots_lock_file_installs(repository):
+    root = {"pyproject.toml": '[project]\nname = "root"\ndependencies = ["six"]', "uv.lock": "", "tests/test_a.py": ""}
+    installs = [command for command in repository.plan(root | member("app")).commands if "uv_install.py" in command]
+    assert ["--venv /opt/venvs/app" in command for command in installs] == [False, True]
 
 
 @pytest.mark.parametrize("manifest", ["Makefile", "pyproject.toml"])

@@ -17,7 +17,7 @@ dependencies = { python = ">=3.11", greeting = ">=1" }
 group.test.dependencies.checker = "*"
 group.docs.dependencies.writer = "*"
 """
-PIPFILE = '[packages]\ngreeting = ">=1"\n[dev-packages]\nchecker = "*"\n'
+PIPFILE = '[packages]\ngreeting = ">=1"\n[tests]\nchecker = "*"\n[docs]\nwriter = "*"\n'
 
 
 class Sample(NamedTuple):
@@ -102,8 +102,9 @@ def test_poetry_does_not_go_round_the_users_index(python_project):
     assert installed_in(python_project) == {"greeting-1.0": "uv", "checker-1.0": "uv"}
 
 
-def test_no_package_is_a_link_into_the_downloads(python_project):
-    python_project.write({"pdm.toml": "[install]\ncache = true\n"})
+@pytest.mark.parametrize("settings", ["[install]\ncache = true\n", "[python]\nuse_venv = false\n"])
+def test_the_packages_are_in_the_virtualenv_whatever_pdm_is_told(python_project, settings):
+    python_project.write({"pdm.toml": settings})
     lock(python_project, SAMPLES["pdm"])
     done = python_project.install(" && python -c 'import greeting'")
     assert done.returncode == 0 and python_project.installed["greeting-1.0"] == "pdm", done

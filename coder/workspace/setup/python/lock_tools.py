@@ -41,7 +41,8 @@ def _for_pdm(selection: Selection) -> list[str]:
 
 
 def _for_pipenv(selection: Selection) -> list[str]:
-    return ["--dev"] if selection.groups else []
+    categories = ["dev-packages" if name == "dev" else name for name in selection.groups]
+    return [f"--categories={','.join(['packages', *categories])}"]
 
 
 # By lock file. Of several, the first is used.

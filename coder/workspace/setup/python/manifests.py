@@ -11,6 +11,7 @@ from coder.workspace.setup.files import Folder, Table, dig, items, parse_ini, st
 from coder.workspace.setup.python.lock_tools import LOCK_TOOLS
 
 CONDA_FILES = ("environment.yml", "environment.yaml")
+NOT_PIPFILE_GROUPS = ("packages", "pipenv", "requires", "scripts", "source")
 
 
 class Manifests:
@@ -64,8 +65,9 @@ class Manifests:
         groups = {
             ("uv", "dev"): strings(self.tool, "uv", "dev-dependencies"),
             ("poetry", "dev"): list(poetry_lines(table(self.poetry, "dev-dependencies"))),
-            ("pipenv", "dev"): list(poetry_lines(table(self.pipfile, "dev-packages"))),
         }
+        for name in (name for name in self.pipfile if name not in NOT_PIPFILE_GROUPS):
+            groups["pipenv", "dev" if name == "dev-packages" else name] = list(poetry_lines(table(self.pipfile, name)))
         for name, group in table(self.poetry, "group").items():
             groups.setdefault(("poetry", name), []).extend(poetry_lines(table(group, "dependencies")))
         for name, lines in table(self.tool, "pdm", "dev-dependencies").items():

@@ -145,13 +145,15 @@ def _parts(root: Folder, tops: list[Project]) -> Iterator[tuple[Folder, Part]]:
     """A workspace is locked as one, so it shares a virtualenv. Whatever has requirements of its own has its own."""
     everyone = [project for top in tops for project in (top, *top.members)]
     umbrella = tops[0] if tops[0].folder is root else None
+    # The root's tests may import any project, unless a lock file says what they get.
+    is_root_closed = umbrella and umbrella.run and umbrella.manifests.lock_file
     for top in tops:
-        venv = VENV if top is tops[0] or (umbrella and len(tops) == 2) else _own_venv(top)
+        venv = VENV if top is tops[0] or (umbrella and len(tops) == 2 and not is_root_closed) else _own_venv(top)
         apart = [member for member in top.members if member.needs.files]
         helpers = [umbrella] if umbrella and top is not umbrella and not top.needs.for_tests else []
         tested = [project for project in (top, *helpers, *top.members) if project not in apart]
         yield top.folder, _part(root, top, venv, tested, everyone, apart)
-        if venv != VENV and umbrella and umbrella.run:  # the root's tests may import any project
+        if venv != VENV and umbrella and umbrella.run and not is_root_closed:
             yield top.folder, replace(_part(root, top, VENV, [top], everyone, top.members), check=None, summary="")
         for_all_tests = set(map(package_name, top.needs.for_tests)) - {""}
         for member in top.members:

@@ -54,8 +54,9 @@ def locked_packages(lock: Path) -> Iterator[dict[str, Any]]:
     """Each with its name, and any version, hashes, archive's address, and git address and commit."""
     text = lock.read_text("utf-8-sig")
     if lock.name == "Pipfile.lock":
-        sections = json.loads(text)
-        for name, entry in {**sections.get("develop", {}), **sections.get("default", {})}.items():
+        sections = {**json.loads(text), "_meta": {}}
+        entries = {name: entry for section in sections.values() for name, entry in section.items()}
+        for name, entry in {**entries, **sections.get("default", {})}.items():
             version = entry.get("version", "").lstrip("=")
             yield {**entry, "name": name, "version": version, "commit": entry.get("ref"), "url": entry.get("file")}
         return
@@ -136,8 +137,11 @@ def installed_by_its_tool(wanted: argparse.Namespace, unlocked: argparse.Namespa
     if command[0] == "poetry" and default_index():
         print("Poetry cannot be told to use your package index, so uv installs the locked versions.")
         return False
+    before = installed_versions()
     try:
         run(*command, folder=folder, env={**os.environ, **tool_settings(folder, scratch)})
+        if installed_versions() == before:  # the project's settings may have sent the packages elsewhere
+            return False
         if wanted.editable:
             run("uv", "pip", "install", "--no-deps", *repeated("-e", wanted.editable))
         if not is_installed(unlocked):
@@ -164,7 +168,7 @@ def tool_settings(folder: Path, scratch: Path) -> dict[str, str]:
         del settings["PDM_CACHE_DIR"]
     if index := default_index():
         settings.update(PDM_PYPI_URL=index, PIPENV_PYPI_MIRROR=index)
-    return {**settings, "PDM_PYTHON": os.environ["UV_PYTHON"], "PIP_COMPILE": "false"}
+    return {**settings, "PDM_PYTHON": os.environ["UV_PYTHON"], "PDM_USE_VENV": "true", "PIP_COMPILE": "false"}
 
 
 def is_installed(wanted: argparse.Namespace) -> bool:
