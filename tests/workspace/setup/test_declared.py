@@ -283,7 +283,9 @@ def test_a_check_runs_for_a_project_that_any_of_its_files_reaches_into(repositor
 
 def test_no_other_project_changes_what_the_roots_lock_file_installs(repository):
     root = {"pyproject.toml": '[project]\nname = "root"\ndependencies = ["six"]', "uv.lock": "", "tests/test_a.py": ""}
-    installs = [command for command in repository.plan(root | member("app")).commands if "uv_install.py" in command]
+    plan = repository.plan(root | member("app"))
+    assert plan.checks[0].command.endswith("--ignore=app")
+    installs = [command for command in plan.commands if "uv_install.py" in command]
     assert ["--venv /opt/venvs/app" in command for command in installs] == [False, True]
 
 

@@ -52,8 +52,13 @@ class Project:
         self.names = set(map(package_name, self.needs.declared)) - {""}
         # A path may start from the project's folder, or from the root.
         self._linked = {place for path in self.needs.local_paths for place in (folder.locate(path), normpath(path))}
-        run = testing[0][1] if testing else usual_run(manifests, self.names, inner)
-        self.run: TestRun | None = run and completed(run, manifests, [m.folder.path for m in members if m.run])
+        self._whole_run = testing[0][1] if testing else usual_run(manifests, self.names, inner)
+        self.run: TestRun | None = self.run_without(members)
+
+    def run_without(self, others: Sequence["Project"]) -> TestRun | None:
+        """Those of them that have tests have checks of their own."""
+        paths = [other.folder.path for other in others if other.run]
+        return self._whole_run and completed(self._whole_run, self.manifests, paths)
 
     @property
     def exists(self) -> bool:
@@ -146,7 +151,11 @@ def _parts(root: Folder, tops: list[Project]) -> Iterator[tuple[Folder, Part]]:
     everyone = [project for top in tops for project in (top, *top.members)]
     umbrella = tops[0] if tops[0].folder is root else None
     # The root's tests may import any project, unless a lock file says what they get.
-    is_root_closed = umbrella and umbrella.run and umbrella.manifests.lock_file
+    is_root_closed = False
+    if umbrella and umbrella.run and umbrella.manifests.lock_file:
+        is_root_closed = has_tests(umbrella.manifests, [top.folder.path for top in tops[1:]])
+        if is_root_closed:
+            umbrella.run = umbrella.run_without([*umbrella.members, *tops[1:]])
     for top in tops:
         venv = VENV if top is tops[0] or (umbrella and len(tops) == 2 and not is_root_closed) else _own_venv(top)
         apart = [member for member in top.members if member.needs.files]
