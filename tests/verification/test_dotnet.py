@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-from contextlib import closing
 
 import pytest
 
@@ -11,7 +10,6 @@ from sandbox.reporters.builds.dotnet import read_project
 from sandbox.reporters.builds.results import Results
 from tests.support.model_server import edit, finish, run
 from tests.support.web import Handler, Server
-from tests.workspace.setup.conftest import Repository
 
 # A test is a public static method of a class named Tests. Each [Row] is a result inside its test's.
 ADAPTER = """using System.Reflection;
@@ -146,20 +144,6 @@ def test_a_fix_is_verified_and_an_old_failure_hides_nothing(solution, model):
     )
     assert "coder-test: More.Tests: The active test run was aborted" in output
     assert output.endswith("found no tests\nrefused\n")
-
-
-@pytest.mark.parametrize(
-    ("files", "check"),
-    [
-        ({"A.sln": "A.csproj", "A.All.sln": "A.csproj tests\\T.csproj"}, "coder-test dotnet ./A.All.sln"),
-        ({"tests/U.csproj": "MSTest.Sdk"}, "coder-test dotnet ./tests/T.csproj && coder-test dotnet ./tests/U.csproj"),
-    ],
-)
-def test_the_check_names_what_holds_the_tests(tmp_path, files, check):
-    repository = Repository(tmp_path)
-    with closing(repository.store):
-        plan = repository.plan({"A.csproj": "", "tests/T.csproj": "Microsoft.NET.Test.Sdk", **files})
-    assert [one.command for one in plan.checks] == [check]
 
 
 def read(folder, results, summary="Failed"):

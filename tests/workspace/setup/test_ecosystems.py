@@ -226,6 +226,18 @@ def test_kotlins_sources_are_found_and_told_from_its_tests(repository, tmp_path,
     assert "return 41" in brief(report, repository.view, tree, repository.policy).text
 
 
+@pytest.mark.parametrize(
+    ("files", "check"),
+    [
+        ({"A.sln": "A.csproj", "A.All.sln": "A.csproj tests\\T.csproj"}, "coder-test dotnet ./A.All.sln"),
+        ({"tests/U.csproj": "MSTest.Sdk"}, "coder-test dotnet ./tests/T.csproj && coder-test dotnet ./tests/U.csproj"),
+    ],
+)
+def test_a_dotnet_check_names_what_holds_the_tests(repository, files, check):
+    plan = repository.plan({"A.csproj": "", "tests/T.csproj": "Microsoft.NET.Test.Sdk", **files})
+    assert [one.command for one in plan.checks] == [check]
+
+
 def test_kotlin_for_another_platform_is_not_verified_by_the_jvms_tests(repository):
     script = 'plugins { kotlin("multiplatform") }\nkotlin { jvm("desktop"); js() }\n'
     files = {f"lib/src/{name}Main/kotlin/A.kt": "" for name in ("common", "desktop", "js")}
